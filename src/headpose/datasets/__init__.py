@@ -1,0 +1,1 @@
+"""Readers, rendered heads, shards, checks and splits."""

@@ -1,0 +1,24 @@
+"""Mistakes that a user can fix. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class HeadposeError(Exception):
+    """Bad data or a failed run. The message names the place, the cause and the remedy."""
+
+    exit_status = 1
+
+
+class UsageError(HeadposeError):
+    """A wrong call."""
+
+    exit_status = 2
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the closest choice, or lists the choices."""
+    options = list(choices)
+    if close := get_close_matches(str(word).lower(), options, n=1):
+        return f'Did you mean "{close[0]}"?'
+    return f"Choose from: {', '.join(options)}." if len(options) <= 40 else "No name is close to it."

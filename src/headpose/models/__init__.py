@@ -1,0 +1,1 @@
+"""Networks, rotation representations and losses."""
