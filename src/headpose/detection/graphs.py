@@ -18,6 +18,7 @@ NETWORKS: dict[str, tuple[int | None, tuple[int, ...]]] = {
     "rnet": (24, (3, 3, 0)),
     "onet": (48, (3, 3, 2, 0)),
 }
+BLOCK = 16  # channels in a block with AVX-512; a multiple of AVX2's 8
 
 
 class Graph:
@@ -43,11 +44,31 @@ class Graph:
         """Convolve with a kernel in Keras layout: (height, width, inputs, outputs)."""
         return self.add("Conv", x, kernel.transpose(3, 2, 0, 1), bias)
 
+    def scale(self, x: str, factors: np.ndarray) -> str:
+        """Multiply each channel by its factor."""
+        return self.add("Conv", x, factors.reshape(-1, 1, 1, 1), group=factors.size)
+
+    def prelu(self, x: str, slope: np.ndarray) -> str:
+        """Return PReLU as x + (1 - slope) relu(-x).
+
+        ONNX Runtime fuses this into two convolutions in its blocked channel layout. Its own PRelu leaves
+        that layout and costs more than the layer before it.
+        """
+        below_zero = self.add("Relu", self.scale(x, -np.ones(slope.size)))
+        return self.add("Add", self.scale(below_zero, 1 - slope), x)
+
 
 def read_weights(name: str) -> list[np.ndarray]:
     """Return a network's arrays in layer order. Importing `mtcnn` would need TensorFlow."""
     path = distribution("mtcnn").locate_file(f"mtcnn/assets/weights/{name}.lz4")
     return [array.astype(np.float64) for array in joblib.load(str(path))]
+
+
+def widen(array: np.ndarray, axis: int = -1) -> np.ndarray:
+    """Pad channels with zeros to whole blocks, without which ONNX Runtime leaves its blocked layout."""
+    padding = [(0, 0)] * array.ndim
+    padding[axis] = (0, -array.shape[axis] % BLOCK)
+    return np.pad(array, padding)
 
 
 def build(name: str) -> ModelProto:
@@ -59,15 +80,17 @@ def build(name: str) -> ModelProto:
 
     graph = Graph()
     x = graph.add("Cast", graph.add("Transpose", "pixels", perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
-    for pool in pools:
+    for layer, pool in enumerate(pools):
         kernel, bias, slope, *weights = weights
-        x = graph.add("PRelu", graph.conv(x, kernel, bias), slope.reshape(-1, 1, 1))
+        kernel = widen(widen(kernel, axis=-2) if layer else kernel)
+        x = graph.prelu(graph.conv(x, kernel, widen(bias)), widen(slope))
         if pool:
             x = graph.add("MaxPool", x, kernel_shape=[pool, pool], strides=[2, 2], ceil_mode=1)
     if side:
         matrix, bias, slope, *weights = weights
-        x = graph.add("Flatten", graph.add("Transpose", x, perm=[0, 3, 2, 1]))
-        x = graph.add("PRelu", graph.add("Gemm", x, matrix, bias), slope)
+        # The 3×3 map was flattened as (column, row, channel) in training, and is the reverse here.
+        matrix = matrix.reshape(3, 3, -1, len(bias)).transpose(2, 1, 0, 3).reshape(matrix.shape)
+        x = graph.add("PRelu", graph.add("Gemm", graph.add("Flatten", x), matrix, bias), slope)
 
     # One layer for all heads. A softmax over two classes is the sigmoid of their difference.
     kernel, bias = (
@@ -77,7 +100,7 @@ def build(name: str) -> ModelProto:
     graph.nodes[-1].output[0] = "heads"
 
     pixels = helper.make_tensor_value_info("pixels", TensorProto.UINT8, ["n", side, side, 3])
-    shape = ["n", len(bias)] if side else ["n", len(bias), "rows", "columns"]
+    shape = ("n", len(bias)) if side else ("n", len(bias), "rows", "columns")
     heads = helper.make_tensor_value_info("heads", TensorProto.FLOAT, shape)
     body = helper.make_graph(graph.nodes, name, [pixels], [heads], graph.constants)
     return helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
