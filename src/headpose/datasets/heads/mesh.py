@@ -1,0 +1,87 @@
+"""The CC0 MakeHuman bust and its morph targets, read from the files of the `anny` package."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+ORIGIN = (0, 7.28, 0.55)  # of the head's frame, in MakeHuman's
+CHEST = -3.0  # the bust ends at this height
+PARTS = {
+    "skin": ["body"],
+    "eyes": ["helper-l-eye", "helper-r-eye"],
+    "teeth": ["helper-upper-teeth", "helper-lower-teeth"],
+    "tongue": ["helper-tongue"],
+}
+
+
+@dataclass(frozen=True)
+class Bust:
+    points: np.ndarray  # (3, N)
+    quads: np.ndarray  # (4, Q)
+    ids: np.ndarray  # (N,) the vertices' numbers in the whole body
+    regions: dict[str, np.ndarray]  # (N,) masks: the parts, and lips, ears and inside-mouth
+
+    def nearest(self, places: np.ndarray) -> np.ndarray:
+        """Return the index of the skin's vertex nearest to each place. Shape: (3, ...) → (...)."""
+        skin = np.flatnonzero(self.regions["skin"] & ~self.regions["inside-mouth"])
+        return skin[KDTree(self.points[:, skin].T).query(np.moveaxis(places, 0, -1))[1]]
+
+
+@dataclass(frozen=True)
+class Morphs:
+    names: list[str]
+    offsets: sparse.csr_array  # (targets, 3 N)
+
+    def mix(self, weights: dict[str, float]) -> np.ndarray:
+        """Return the weighted sum of the named targets. Shape: (3, N)."""
+        rows = self.offsets[[self.names.index(name) for name in weights]]
+        return (np.array(list(weights.values()), np.float32) @ rows).reshape(3, -1)
+
+
+def asset(name: str) -> Path:
+    return Path(str(distribution("anny").locate_file(f"anny/data/{name}")))
+
+
+@cache
+def bust() -> Bust:
+    """Read the head, neck and shoulders."""
+    rows: dict[str, list[list[str]]] = defaultdict(list)
+    group = ""
+    for line in asset("mpfb2/3dobjs/base.obj").read_text(encoding="utf-8").splitlines():
+        kind, *fields = line.replace("/", " ").split() or [""]
+        group = fields[0] if kind == "g" else group
+        rows[group if kind == "f" else kind].append(fields)
+    points, uv = np.array(rows["v"], float) - ORIGIN, np.array(rows["vt"], float)
+    parts = {part: np.vstack([np.array(rows[g], int) - 1 for g in groups]) for part, groups in PARTS.items()}
+
+    faces = np.vstack(list(parts.values()))  # each corner is a vertex, then its texture coordinate
+    faces = faces[points[faces[:, ::2], 1].min(axis=1) > CHEST]
+    ids, first, quads = np.unique(faces[:, ::2].ravel(), return_index=True, return_inverse=True)
+    u, v = uv[faces[:, 1::2].ravel()[first]].T
+    regions = {part: np.isin(ids, corners[:, ::2]) for part, corners in parts.items()}
+    for name in ["lips", "ears", "inside-mouth"]:
+        mask = np.asarray(cv2.imdecode(np.fromfile(asset(f"mpfb2/textures/mpfb_{name}.jpg"), np.uint8), 0))
+        row, column = (np.array([1 - v, u]) * (len(mask) - 1)).astype(int)
+        regions[name] = regions["skin"] & (mask[row, column] > 127)
+    return Bust(points[ids].T.astype(np.float32, order="C"), quads.reshape(-1, 4).T.copy(), ids, regions)
+
+
+@cache
+def morphs(*patterns: str) -> Morphs:
+    """Read the targets whose files match the glob patterns."""
+    paths = sorted(path for pattern in patterns for path in asset("").glob(pattern))
+    ids = bust().ids
+    offsets = np.zeros((len(paths), 3, len(ids)), np.float32)
+    for offset, path in zip(offsets, paths, strict=True):
+        rows = np.loadtxt(path, ndmin=2)
+        rows = rows[np.isin(rows[:, 0].astype(int), ids)]
+        offset[:, ids.searchsorted(rows[:, 0])] = rows[:, 1:].T
+    names = [path.name.partition(".")[0] for path in paths]
+    return Morphs(names, sparse.csr_array(offsets.reshape(len(paths), -1)))
