@@ -26,7 +26,7 @@ from headpose.detection.mtcnn import MTCNN
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / os.environ.get("HEADPOSE_TEST_DATA", "../shared/data")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-ROUNDS = 5
+ROUNDS = 3
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def assert_same(faces, expected):
 
 def test_finds_the_listed_faces_in_group_photos_and_little_else(real_data, found):
     rows = list(csv.reader((real_data / "photos/faces.csv").read_text().splitlines()))[1:]
-    hits = sum((iou(np.array(box, float), found[name].boxes) > 0.4).any() for name, *box in rows)
+    hits = sum((iou(np.array(box, float), found[name].boxes) > 0.5).any() for name, *box in rows)
     assert len(rows) == 43
     assert hits >= 40
     assert sum(len(faces.boxes) for faces in found.values()) <= hits + 4
