@@ -20,7 +20,7 @@ SIZE = 136
 CANVAS = 176  # drawn larger, then shrunk, for smooth edges
 LIMITS = np.array([90, 45, 35])  # of yaw, pitch and roll
 NECK = np.array([[0], [-0.9], [-0.3]], np.float32)  # where the head turns on the shoulders
-MESH_PITCH = 0  # the label that 300W-LP would give the mesh as it stands
+MESH_PITCH = -5  # the label that 300W-LP would give the mesh as it stands
 
 
 @dataclass(frozen=True)
