@@ -32,14 +32,14 @@ class Lighting:
 
 def random_lighting(rng: Generator, to_head: np.ndarray) -> Lighting:
     """Place a key, a fill and a rim light. `to_head` turns the camera's axes into the head's."""
-    key = rng.normal([0, -0.5, -0.8], [0.7, 0.45, 0.3])
+    key = rng.normal([0, -0.5, -0.7], [0.8, 0.45, 0.3])
     fill = rng.normal([0, -0.1, -1], 0.45)
     rim = rng.normal([0, -0.4, 0.5], [1, 0.5, 0.3])
     directions = to_head @ unit(np.array([key, fill, rim], np.float32).T)
-    power = [1, 0.7 * rng.random() ** 2, 1.5 * rng.random() ** 4]
+    power = [1, 0.6 * rng.random() ** 3, 1.5 * rng.random() ** 4]
     colours = power * (1 + np.outer([1, 0, -1.2], rng.normal(0, 0.1, 3)))
-    ambient = 0.04 + 0.9 * rng.random() ** 2
-    gain = rng.uniform(0.7, 1.4) / (0.25 + 0.6 * power[0] + 0.8 * power[1] + 0.8 * ambient)  # auto-exposure
+    ambient = 0.03 + 0.8 * rng.random() ** 2
+    gain = rng.uniform(0.7, 1.5) / (0.15 + 0.6 * power[0] + 0.8 * power[1] + 0.8 * ambient)  # auto-exposure
     colours, ambient = (gain * colours).astype(np.float32), gain * ambient
     return Lighting(directions, colours, ambient, -to_head[:, 2:], rng.uniform(10, 45))
 
@@ -63,7 +63,7 @@ def bust_exposure() -> np.ndarray:
     facing = (_sphere().T @ normal).clip(0) + 1e-3
     soft = softness @ (lit * facing) / (softness @ facing)
     ambient = (lit * facing).sum(axis=0) / facing.sum(axis=0)
-    return np.vstack([soft, ambient], dtype=np.float32)
+    return np.vstack([soft, ambient**1.5], dtype=np.float32)
 
 
 @cache

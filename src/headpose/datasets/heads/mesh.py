@@ -8,11 +8,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy import sparse
 from scipy.spatial import KDTree
 
 ORIGIN = (0, 7.28, 0.55)  # of the head's frame, in MakeHuman's
-CHEST = -3.0  # the bust ends at this height
+CHEST = -2.8  # the bust ends at this height
 PARTS = {
     "skin": ["body"],
     "eyes": ["helper-l-eye", "helper-r-eye"],
@@ -32,17 +31,6 @@ class Bust:
         """Return the index of the skin's vertex nearest to each place. Shape: (3, ...) → (...)."""
         skin = np.flatnonzero(self.regions["skin"] & ~self.regions["inside-mouth"])
         return skin[KDTree(self.points[:, skin].T).query(np.moveaxis(places, 0, -1))[1]]
-
-
-@dataclass(frozen=True)
-class Morphs:
-    names: list[str]
-    offsets: sparse.csr_array  # (targets, 3 N)
-
-    def mix(self, weights: dict[str, float]) -> np.ndarray:
-        """Return the weighted sum of the named targets. Shape: (3, N)."""
-        rows = self.offsets[[self.names.index(name) for name in weights]]
-        return (np.array(list(weights.values()), np.float32) @ rows).reshape(3, -1)
 
 
 def asset(name: str) -> Path:
@@ -74,14 +62,17 @@ def bust() -> Bust:
 
 
 @cache
-def morphs(*patterns: str) -> Morphs:
-    """Read the targets whose files match the glob patterns."""
-    paths = sorted(path for pattern in patterns for path in asset("").glob(pattern))
-    ids = bust().ids
-    offsets = np.zeros((len(paths), 3, len(ids)), np.float32)
-    for offset, path in zip(offsets, paths, strict=True):
+def morphs(*patterns: str) -> dict[str, np.ndarray]:
+    """Read the targets whose files match the glob patterns. Each is the vertices' offsets, (3, N)."""
+    mesh, targets = bust(), {}
+    for path in sorted(path for pattern in patterns for path in asset("").glob(pattern)):
         rows = np.loadtxt(path, ndmin=2)
-        rows = rows[np.isin(rows[:, 0].astype(int), ids)]
-        offset[:, ids.searchsorted(rows[:, 0])] = rows[:, 1:].T
-    names = [path.name.partition(".")[0] for path in paths]
-    return Morphs(names, sparse.csr_array(offsets.reshape(len(paths), -1)))
+        rows = rows[np.isin(rows[:, 0].astype(int), mesh.ids)]
+        offsets = targets[path.name.partition(".")[0]] = np.zeros_like(mesh.points)
+        offsets[:, mesh.ids.searchsorted(rows[:, 0])] = rows[:, 1:].T
+    return targets
+
+
+def morph(points: np.ndarray, targets: dict[str, np.ndarray], weights: dict[str, float]) -> np.ndarray:
+    """Move points by a weighted sum of the named targets."""
+    return sum((np.float32(weight) * targets[name] for name, weight in weights.items()), start=points)

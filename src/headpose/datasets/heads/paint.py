@@ -11,25 +11,26 @@ NOISE_SIZE = 512
 
 
 def linear(rgb: ArrayLike) -> np.ndarray:
-    """Turn an 8-bit colour into linear light. Shape: (3,) → (3, 1, 1)."""
-    return (np.asarray(rgb, np.float32).clip(0).reshape(3, 1, 1) / 255) ** 2.2
+    """Turn an 8-bit colour into linear light. Shape: (..., 3) → (..., 3, 1, 1)."""
+    return (np.asarray(rgb, np.float32)[..., None, None] / 255) ** 2.2
 
 
 def shade_of(rng: Generator, palette: ArrayLike, position: float) -> np.ndarray:
     """Return a colour near `position`, from 0 to 1, along a palette of 8-bit colours."""
-    channels = np.transpose(palette)
-    rgb = [np.interp(position, np.linspace(0, 1, len(channel)), channel) for channel in channels]
-    return linear(rgb * rng.normal(1, 0.025, 3))
+    colours = np.array(palette)
+    nearness = (1 - np.abs(np.arange(len(colours)) - position * (len(colours) - 1))).clip(0)
+    return linear(nearness @ colours * rng.normal(1, 0.025, 3))
 
 
-def any_colour(rng: Generator) -> np.ndarray:
-    """Return a random colour. Most are muted, as in photographs."""
-    return linear(rng.uniform(15, 240) * (1 + rng.random() ** 2 * rng.uniform(-0.9, 0.5, 3)).clip(0, 1.1))
+def any_colour(rng: Generator, *count: int) -> np.ndarray:
+    """Return random colours. Most are muted, as in photographs. Shape: (*count, 3, 1, 1)."""
+    grey, vividness = rng.random((2, *count, 1))
+    return linear((10 + 220 * grey) * (1 + vividness**2 * rng.uniform(-0.9, 0.3, (*count, 3))))
 
 
 def noise(rng: Generator, shape: tuple[int, ...], width: float, height: float | None = None) -> np.ndarray:
     """Return smooth noise of deviation 1, whose grains have about this size in texels."""
-    top, left = rng.integers(NOISE_SIZE - np.array(shape))
+    top, left = (int(rng.random() * (NOISE_SIZE - side)) for side in shape)
     return _noise_sheet(width, height or width)[top : top + shape[0], left : left + shape[1]]
 
 

@@ -1,6 +1,7 @@
 """Random people: the shape of the head, and its expressions."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from headpose import rotations
-from headpose.datasets.heads.mesh import bust, morphs
+from headpose.datasets.heads.mesh import bust, morph, morphs
 
 ANCESTRIES = ["african", "asian", "caucasian"]
 BUILDS = [f"mpfb2/targets/macrodetails/{ancestry}-*-[cyo]*.gz" for ancestry in ANCESTRIES]
@@ -18,12 +19,21 @@ FEATURES = [
 ]
 # These would make the face lopsided, or move the head on its neck.
 UNUSED = re.compile(r"(head|neck)-trans|head-angle|(nose|mouth)-trans-(in|out)|measure-neck-height")
+# The mesh's face is flatter, and its mouth smaller, than most in photographs.
+EMPHASIS = {
+    "mouth-scale-horiz-incr": 0.7,
+    "nose-scale-depth-incr": 0.5,
+    "nose-scale-vert-incr": 0.4,
+    "eyebrows-trans-forward": 0.5,
+    "chin-prominent-incr": 0.4,
+}
+QUIRKS = ["browInnerUp", "browOuterUpLeft", "browOuterUpRight", "jawLeft", "jawRight", "mouthRollUpper"]
 ACTIONS = "faceunits01/targets/faceunits/*.target"
 # An expression's share, and the greatest strength of its actions. An action covers its Left and Right.
 EXPRESSIONS: list[tuple[float, dict[str, float]]] = [
     (0.30, {"jawOpen": 0.05}),
     (0.15, {"mouthSmile": 0.9, "cheekSquint": 0.5, "mouthDimple": 0.3}),
-    (0.25, {"mouthSmile": 1.1, "mouthUpperUp": 0.6, "mouthLowerDown": 0.6, "jawOpen": 0.2, "eyeSquint": 0.6}),
+    (0.25, {"mouthSmile": 1.2, "mouthUpperUp": 0.8, "mouthStretch": 0.5, "jawOpen": 0.25, "eyeSquint": 0.6}),
     (0.12, {"jawOpen": 0.35, "mouthLowerDown": 0.4, "mouthUpperUp": 0.3, "mouthFunnel": 0.2}),
     (0.06, {"jawOpen": 0.9, "mouthUpperUp": 0.6, "mouthSmile": 0.5, "noseSneer": 0.5, "eyeSquint": 0.7}),
     (0.04, {"jawOpen": 0.6, "browInnerUp": 1.0, "browOuterUp": 1.0, "eyeWide": 0.8}),
@@ -42,37 +52,49 @@ class Person:
 
 def random_person(rng: Generator) -> Person:
     male = bool(rng.random() < 0.5)
-    ancestries = dict(zip(ANCESTRIES, rng.dirichlet([0.2, 0.2, 0.55]), strict=True))
+    ancestries = dict(zip(ANCESTRIES, rng.dirichlet([0.13, 0.13, 0.55]), strict=True))
     ages = dict(zip(["child", "young", "old"], rng.dirichlet([0.15, 0.8, 0.3]), strict=True))
     sex = "male" if male else "female"
     build = {f"{kin}-{sex}-{age}": ancestries[kin] * ages[age] for kin in ancestries for age in ages}
 
-    features = morphs(*FEATURES)
-    traits = {name: re.sub("^[lr]-", "", name) for name in features.names if not UNUSED.match(name)}
-    strength = {trait: max(0.0, rng.normal(0, 0.3)) for trait in dict.fromkeys(traits.values())}
-    details = {name: strength[trait] for name, trait in traits.items() if strength[trait]}
-
-    points = bust().points + morphs(*BUILDS).mix(build) + features.mix(details)
+    details = {
+        name: strength
+        for names, strength in zip(_traits(), rng.normal(-0.08, 0.3, len(_traits())), strict=True)
+        for name in names
+        if strength > 0
+    }
+    details |= {name: rng.uniform(0, most) for name, most in EMPHASIS.items()}
+    points = morph(morph(bust().points, morphs(*BUILDS), build), morphs(*FEATURES), details)
     pigment = np.clip(0.6 * ancestries["african"] + 0.1 * ancestries["asian"] + rng.uniform(0, 0.4), 0, 1)
     return Person(_aligned(points), male, bool(ages["old"] > 0.6), float(pigment))
 
 
-def random_expression(rng: Generator, gaze_up: float) -> np.ndarray:
-    """Return the vertices' offsets, with eyelids that follow a gaze of `gaze_up` radians. Shape: (3, N)."""
+def random_expression(rng: Generator, person: Person, gaze_up: float) -> np.ndarray:
+    """Return the person's points in an expression, with eyelids that follow the gaze. Shape: (3, N)."""
     _, peaks = EXPRESSIONS[rng.choice(len(EXPRESSIONS), p=[share for share, _ in EXPRESSIONS])]
-    strength = {action: peak * rng.uniform(0.4, 1) for action, peak in peaks.items()}
+    strength = {action: peak * rng.uniform(0.5, 1) for action, peak in peaks.items()}
     strength["eyeBlink"] = 0.9 if rng.random() < 0.06 else rng.uniform(-0.15, 0.2) - 0.6 * gaze_up
     actions = morphs(ACTIONS)
-    weights = {name: 0.3 * rng.random() for name in rng.choice(actions.names, 3) if "Look" not in name}
-    for name in actions.names:
+    weights = {name: 0.3 * rng.random() for name in rng.choice(QUIRKS, 2)}
+    for name in actions:
         if (action := name.removesuffix("Left").removesuffix("Right")) in strength:
             weights[name] = strength[action] * rng.uniform(0.85, 1.1)
-    return actions.mix(weights)
+    return morph(person.points, actions, weights)
 
 
 def landmarks(points: np.ndarray) -> np.ndarray:
     """Pick the outermost of the 68 usual landmarks. Shape: (C, N) → (C, landmarks)."""
     return points[:, _landmark_ids()]
+
+
+@cache
+def _traits() -> list[list[str]]:
+    """Return the features' names, with the left and right of a pair together."""
+    traits = defaultdict(list)
+    for name in morphs(*FEATURES):
+        if not UNUSED.match(name):
+            traits[re.sub("^[lr]-", "", name)].append(name)
+    return list(traits.values())
 
 
 @cache

@@ -9,20 +9,20 @@ from headpose.datasets.heads.paint import any_colour, coat, noise
 
 def backdrop(rng: Generator, size: int) -> np.ndarray:
     """Return overlapping shapes, more or less out of focus. Shape: (3, size, size)."""
-    canvas = np.full((size // 2, size // 2, 3), any_colour(rng).ravel())
-    for _ in range(int(24 * rng.random() ** 2)):
-        centre, extent = rng.uniform(0, size / 2, 2), size * 0.02 * 30 ** rng.random(2)
-        shape = (centre.tolist(), extent.tolist(), rng.choice([0, rng.uniform(0, 180)]).item())
-        colour = any_colour(rng).ravel().tolist()
+    count, half = int(24 * rng.random() ** 2), size // 2
+    ground, *colours = any_colour(rng, count + 1).reshape(-1, 3) * rng.choice([0.08, 1, 1, 1, 1.4]).item()
+    centres, extents = rng.uniform(0, half, (count, 2)), size * 0.02 * 30 ** rng.random((count, 2))
+    slants = rng.uniform(-180, 180, count).clip(0)  # half stand upright
+    canvas = np.tile(ground, (half, half, 1))
+    for colour, *shape in zip(colours, centres.tolist(), extents.tolist(), slants.tolist(), strict=True):
         if rng.random() < 0.4:
-            cv2.ellipse(canvas, shape, colour, cv2.FILLED)
+            cv2.ellipse(canvas, tuple(shape), colour.tolist(), cv2.FILLED)
         else:
-            cv2.fillConvexPoly(canvas, cv2.boxPoints(shape).astype(np.int32), colour)
-    blurred = cv2.resize(cv2.GaussianBlur(canvas, (0, 0), 0.3 + 3 * rng.random() ** 2), (size, size))
-    mottle = 0.5 * rng.random() ** 3 * noise(rng, (size, size), int(rng.choice([3, 6, 12])))
-    return np.ascontiguousarray(blurred.transpose(2, 0, 1)) * np.exp(
-        mottle + 0.2 * noise(rng, (size, size), 64)
-    )
+            cv2.fillConvexPoly(canvas, cv2.boxPoints(tuple(shape)).astype(np.int32), colour.tolist())
+    mottle = 0.5 * rng.random() ** 3 * noise(rng, (half, half), int(rng.choice([2, 3, 6])))
+    blurred = cv2.GaussianBlur(canvas, (7, 7), 0.3 + 3 * rng.random() ** 2).transpose(2, 0, 1)
+    mottled = blurred * np.exp(mottle + 0.2 * noise(rng, (half, half), 32))
+    return np.array([cv2.resize(channel, (size, size)) for channel in mottled])
 
 
 def occlude(rng: Generator, image: np.ndarray, skin: np.ndarray) -> None:
@@ -42,11 +42,15 @@ def occlude(rng: Generator, image: np.ndarray, skin: np.ndarray) -> None:
 
 def develop(rng: Generator, image: np.ndarray, size: int) -> np.ndarray:
     """Turn linear light into an 8-bit RGB picture. Shape: (3, H, W) → (size, size, 3)."""
-    saturation = 0 if rng.random() < 0.08 else rng.uniform(0.7, 1.2)
-    mixing = saturation * np.diag(rng.normal(1, 0.07, 3)) + (1 - saturation) * np.array([0.3, 0.6, 0.1])
-    light = cv2.transform(cv2.merge(list(image)), mixing).clip(1e-5)
+    blur = rng.uniform(0.45, 0.8)
+    light = np.array([cv2.resize(cv2.GaussianBlur(channel, (3, 3), blur), (size, size)) for channel in image])
+    light *= np.exp(0.3 * rng.random() * noise(rng, (size, size), 48))  # light falls unevenly
+
+    saturation = 0 if rng.random() < 0.1 else rng.uniform(0.7, 1.2)
+    balance = rng.normal(1, 0.05, 3) * np.exp(rng.laplace(0.03, 0.12) * np.array([0.6, 0, -1.4]))
+    mixing = saturation * np.diag(balance) + (1 - saturation) * np.array([0.3, 0.6, 0.1])
+    light = np.tensordot(mixing.astype(np.float32), light, 1).clip(1e-5)
     knee = rng.uniform(0, 0.5)  # highlights roll off
-    levels = np.exp(np.log(light * (1 + knee) / (1 + knee * light)) / rng.uniform(1.5, 2.3)).clip(0, 1)
-    small = cv2.resize(cv2.GaussianBlur(levels, (3, 3), rng.uniform(0.4, 0.8)), (size, size))
+    levels = cv2.pow(light * (1 + knee) / (1 + knee * light), 1 / rng.uniform(1.4, 2.2))
     grain = 0.015 * rng.random() * noise(rng, (size, size), 1)
-    return (255 * (small + grain[..., None]).clip(0, 1)).astype(np.uint8)
+    return np.dstack(list((255 * (levels + grain)).clip(0, 255).astype(np.uint8)))

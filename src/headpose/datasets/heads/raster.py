@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+NEXT, PREVIOUS = [1, 2, 0], [2, 0, 1]
+
 
 class Fragments(NamedTuple):
     """The visible samples of a mesh, one for each covered pixel."""
@@ -33,13 +35,13 @@ def rasterise(screen: np.ndarray, quads: np.ndarray, depth: np.ndarray) -> Fragm
 
     # Along a row, a corner's weight is slope · column + offset. The span is where all three are positive.
     triangle, row = _ranges(top[drawn], height[drawn])
-    after, before = [1, 2, 0], [2, 0, 1]
-    edges = np.stack([(y[before] - y[after]) / area[drawn], (x[after] - x[before]) / area[drawn]])
-    slope, rise, x, y = np.vstack([edges, [x[after], y[after]]]).take(triangle, axis=2)
-    offset = rise * (row - y) - slope * x
-    crossing = -offset / np.where(slope == 0, 1, slope)
-    left = np.where(slope > 0, crossing, -1).max(axis=0) - 1e-3  # the overlap closes cracks
-    right = np.where(slope < 0, crossing, size).min(axis=0) + 1e-3
+    slope, rise = (y[PREVIOUS] - y[NEXT]) / area[drawn], (x[NEXT] - x[PREVIOUS]) / area[drawn]
+    base = -slope * x[NEXT] - rise * y[NEXT]
+    slope, rise, base = (array.take(triangle, axis=1) for array in (slope, rise, base))
+    offset = base + rise * row
+    crossing = -offset / (slope + (slope == 0))
+    left = (crossing * (slope > 0)).max(axis=0) - 1e-3  # the overlap closes cracks
+    right = size + ((crossing - size) * (slope < 0)).min(axis=0) + 1e-3
     span, column = _ranges(*_pixels_between(left, right, size))
 
     triangles = triangles.take(triangle, axis=1)
@@ -57,7 +59,8 @@ def rasterise(screen: np.ndarray, quads: np.ndarray, depth: np.ndarray) -> Fragm
 def normals(points: np.ndarray, quads: np.ndarray) -> np.ndarray:
     """Return the vertices' unit normals. Shape: (3, N)."""
     a, b, c, d = points.take(quads, axis=1).swapaxes(0, 1)
-    faces = np.cross(c - a, d - b, axis=0)
+    u, v = c - a, d - b
+    faces = u[NEXT] * v[PREVIOUS] - u[PREVIOUS] * v[NEXT]  # np.cross takes longer
     sums = [np.bincount(quads.ravel(), component, points.shape[1]) for component in np.tile(faces, 4)]
     return unit(np.array(sums, np.float32))
 

@@ -16,8 +16,8 @@ from headpose.datasets.heads.surface import Surface
 from headpose.datasets.heads.wear import random_haircut, random_wear
 
 VIEWS_PER_PERSON = 4
-SIZE = 136
-CANVAS = 176  # drawn larger, then shrunk, for smooth edges
+SIZE = 128
+CANVAS = 160  # drawn larger, then shrunk, for smooth edges
 LIMITS = np.array([90, 45, 35])  # of yaw, pitch and roll
 NECK = np.array([[0], [-0.9], [-0.3]], np.float32)  # where the head turns on the shoulders
 MESH_PITCH = -5  # the label that 300W-LP would give the mesh as it stands
@@ -48,21 +48,24 @@ def render_person(seed: int, person: int) -> list[View]:
     """Return the views of one person. The same arguments give the same views."""
     rng = np.random.default_rng([seed, person])
     sitter = random_person(rng)
-    return [render_view(rng, sitter, _random_angles(rng)) for _ in range(VIEWS_PER_PERSON)]
+    complexion = skin.random_complexion(rng, sitter)
+    return [_render_view(rng, sitter, complexion) for _ in range(VIEWS_PER_PERSON)]
 
 
-def render_view(rng: Generator, person: Person, angles: tuple[float, float, float]) -> View:
-    """Photograph a person in a pose, with a random expression, style, light and background."""
+def _render_view(rng: Generator, person: Person, complexion: np.ndarray) -> View:
+    """Photograph a person with a random pose, expression, style, light and background."""
+    angles = _random_angles(rng)
     rotation = head_to_camera(angles)
-    torso = rotation.T @ head_to_camera(rng.normal(np.multiply(angles, [0.6, 0.25, 0.4]), [15, 7, 6]))
+    torso = rotation.T @ head_to_camera(rng.normal(np.multiply(angles, [0.55, 0.2, 0.4]), [22, 9, 8]))
 
     # Half of the sitters look towards the lens, as far as their eyes turn.
     gaze = (rng.normal(0, [0.15, 0.08]) - (rng.random() < 0.5) * rotation[2, :2]).clip(
         [-0.5, -0.3], [0.5, 0.25]
     )
-    points = person.points + random_expression(rng, gaze[1])
+    points = random_expression(rng, person, gaze[1])
     haircut = random_haircut(rng, person)
-    body = skin.bust_surface(rng, person, points, gaze, haircut.colour, haircut.hairline(skin.AROUND))
+    texture = skin.random_texture(rng, person, complexion, haircut)
+    body = skin.bust_surface(rng, person, points, gaze, texture)
 
     camera = _frame(rng, rotation, landmarks(points))
     lighting = random_lighting(rng, rotation.T)
@@ -70,7 +73,7 @@ def render_view(rng: Generator, person: Person, angles: tuple[float, float, floa
     depth = np.full((CANVAS, CANVAS), np.inf, np.float32)
     for surface in [body, *random_wear(rng, person, haircut)]:
         _draw(image, depth, surface, torso, camera, lighting)
-    if rng.random() < 0.12:
+    if rng.random() < 0.15:
         photo.occlude(rng, image, skin.skin_colour(rng, person))
 
     marks = (camera.project(landmarks(points))[:2] + 0.5) * SIZE / CANVAS
@@ -91,10 +94,10 @@ def _random_angles(rng: Generator) -> tuple[float, float, float]:
 
 
 def _frame(rng: Generator, rotation: np.ndarray, marks: np.ndarray) -> Camera:
-    """Aim at the landmarks' box, and show a little more than twice its size."""
+    """Aim at the landmarks' box, and show about twice its size."""
     turned = rotation @ marks
     low, high = turned.min(axis=1, keepdims=True), turned.max(axis=1, keepdims=True)
-    zoom = CANVAS / (rng.uniform(2.0, 2.2) * np.sqrt((high - low)[:2].prod()))
+    zoom = CANVAS / (rng.uniform(1.95, 2.1) * np.sqrt((high - low)[:2].prod()))
     return Camera(rotation, rotation.T @ (low + high) / 2, 1 / rng.uniform(0.02, 0.13), float(zoom))
 
 

@@ -10,6 +10,7 @@ from headpose.datasets.heads.mesh import bust
 from headpose.datasets.heads.paint import coat, fabric, linear, noise, ramp, shade_of
 from headpose.datasets.heads.person import Person
 from headpose.datasets.heads.surface import Surface
+from headpose.datasets.heads.wear import Haircut
 
 SKINS = [(240, 205, 188), (226, 176, 148), (196, 142, 108), (142, 94, 68), (84, 56, 44)]
 IRISES = [(25, 17, 14), (50, 30, 20), (85, 58, 36), (84, 92, 70), (95, 120, 145)]
@@ -20,37 +21,47 @@ TOP, BOTTOM = 1.25, -2.5
 HEIGHT = np.linspace(TOP, BOTTOM, ROWS, dtype=np.float32)[:, None]
 AROUND = np.linspace(-np.pi, np.pi, COLUMNS, dtype=np.float32)  # radians from the nose
 SIDE = np.abs(AROUND)
+SCALP, BROWS, JAW, TORSO = (  # the rows that each can reach
+    slice(*np.searchsorted(-HEIGHT[:, 0], [-high, -low]))
+    for high, low in [(TOP, -0.85), (0.35, -0.05), (0.1, -1.35), (-0.9, BOTTOM - 1)]
+)
 
 
 def skin_colour(rng: Generator, person: Person) -> np.ndarray:
     return shade_of(rng, SKINS, person.pigment)
 
 
-def bust_surface(
-    rng: Generator, person: Person, points: np.ndarray, gaze: np.ndarray, hair: np.ndarray, scalp: np.ndarray
-) -> Surface:
-    """Paint a person. `gaze` is (x, y) on the unit sphere, and hair grows above the heights `scalp`."""
-    texture = skin_colour(rng, person) * _complexion(rng, person)
+def random_texture(rng: Generator, person: Person, complexion: np.ndarray, haircut: Haircut) -> np.ndarray:
+    """Paint skin, hair and clothes. Shape: (3, ROWS + STRIP, COLUMNS)."""
+    texture = skin_colour(rng, person) * complexion
     grain = noise(rng, (ROWS, COLUMNS), 1, 2)
-    strands = hair * np.exp(0.35 * grain)
-    coat(texture, np.minimum(0.7 * strands, 0.3 if person.old else 0.08), _brows(rng, person, grain))
+    strands = haircut.colour * np.exp(0.35 * grain)
+    brow_colour = np.minimum(0.7 * haircut.colour, 0.3 if person.old else 0.08)
+    coat(texture[:, BROWS], brow_colour, _brows(rng, person, grain[BROWS]))
     if person.male and rng.random() < 0.55:
-        coat(texture, 0.8 * strands, _beard(rng, grain))
-    coat(texture, strands, ramp(HEIGHT - scalp + 0.03 * grain, -0.06, 0.05))
-    _dress(rng, texture)
+        coat(texture[:, JAW], 0.8 * strands[:, JAW], _beard(rng, grain[JAW]))
+    scalp = ramp(HEIGHT[SCALP] - haircut.hairline(AROUND) + 0.03 * grain[SCALP], -0.06, 0.05)
+    coat(texture[:, SCALP], strands[:, SCALP], scalp)
+    _dress(rng, texture[:, TORSO])
+    return np.concatenate([texture, _eye_and_teeth(rng)], axis=1)
 
+
+def bust_surface(
+    rng: Generator, person: Person, points: np.ndarray, gaze: np.ndarray, texture: np.ndarray
+) -> Surface:
+    """Wrap the texture around a person's points. `gaze` is x and y of a unit vector."""
     mesh = bust()
     _, y, z = mesh.points
     eyes, teeth, lips = (mesh.regions[name] for name in ["eyes", "teeth", "lips"])
     texels = _texels().copy()
-    texels[:, eyes] -= np.outer([1, -1], np.ones(eyes.sum())) * gaze[:, None] * STRIP / 2
+    texels[:, eyes] -= gaze[:, None] * [[1], [-1]] * STRIP / 2
     return Surface(
         points,
         mesh.quads,
         texels,
-        np.concatenate([texture, _eye_and_teeth(rng)], axis=1),
+        texture,
         tint=_tint(rng, person),
-        gloss=rng.uniform(0.02, 0.2) * (ramp(y, -1.6, -1.1) + 0.5 * lips - teeth),
+        gloss=rng.uniform(0.03, 0.3) * (ramp(y, -1.6, -1.1) + 0.5 * lips - teeth),
         on_torso=ramp(y + 0.6 * z, -0.95, -1.65),
         exposure=_exposure(),
     )
@@ -61,16 +72,18 @@ def _blob(around: float, height: float, width: float, depth: float) -> np.ndarra
     return np.exp(-(((SIDE - around) / width) ** 2)) * np.exp(-(((HEIGHT - height) / depth) ** 2).clip(0, 30))
 
 
-def _complexion(rng: Generator, person: Person) -> np.ndarray:
+def random_complexion(rng: Generator, person: Person) -> np.ndarray:
     """Return the blotches, blush and creases that multiply the skin's colour."""
     shape = (ROWS, COLUMNS)
     rough = rng.uniform(0.3, 1) * (1 + 0.5 * person.male + person.old)
-    tone = 1 + rough * (0.03 * noise(rng, shape, 2) + 0.04 * noise(rng, shape, 12))
+    tone = 1 + rough * (
+        0.04 * noise(rng, shape, 2) + 0.03 * noise(rng, shape, 6) + 0.05 * noise(rng, shape, 24)
+    )
     tone -= 0.07 * rough * ramp(noise(rng, shape, 24, 1.5), 0.3, 2) * 3 * _blob(0, 0.4, 0.7, 0.2)
     tone -= 0.15 * rough * rng.random() * _blob(0.33, -0.14, 0.16, 0.04)
     smile_line = 0.19 + 0.2 * np.sqrt(ramp(HEIGHT, -0.35, -0.8))
     crease = ramp(np.abs(SIDE - smile_line), 0.05, 0) * ramp(np.abs(HEIGHT + 0.55), 0.28, 0.1)
-    tone -= 0.22 * rough * rng.random() * crease
+    tone -= 0.28 * rough * rng.random() * crease
     blush = rng.uniform(0, 0.3) * (_blob(0.6, -0.35, 0.3, 0.2) + rng.random() * _blob(0, -0.33, 0.15, 0.15))
     pallor = 1 - blush + 0.03 * noise(rng, shape, 24)
     return np.stack([tone, tone * pallor, tone * pallor])
@@ -80,29 +93,30 @@ def _brows(rng: Generator, person: Person, grain: np.ndarray) -> np.ndarray:
     inner, outer = rng.uniform(0.06, 0.16), rng.uniform(0.62, 0.76)
     along = ramp(SIDE, inner, outer)
     arch = rng.uniform(0.01, 0.07) * np.sin(np.pi * along**1.4) + rng.uniform(-0.05, 0.02) * along
-    middle = rng.uniform(0.1, 0.16) + 0.02 * (not person.male) + arch
-    half = (rng.uniform(0.022, 0.045) + 0.015 * person.male) * (1 - 0.6 * along**2)
+    middle = rng.uniform(0.1, 0.17) + 0.03 * (not person.male) + arch
+    half = (rng.uniform(0.016, 0.04) + 0.015 * person.male) * (1 - 0.6 * along**2)
     ends = ramp(along, 0, 0.12) * ramp(along, 1, 0.85)
-    return rng.uniform(0.6, 1) * ends * ramp(np.abs(HEIGHT - middle) - half + 0.007 * grain, 0.02, -0.01)
+    return (
+        rng.uniform(0.6, 1) * ends * ramp(np.abs(HEIGHT[BROWS] - middle) - half + 0.007 * grain, 0.02, -0.01)
+    )
 
 
 def _beard(rng: Generator, grain: np.ndarray) -> np.ndarray:
     cheek = np.interp(SIDE, [0, 0.3, 0.6, 1.1, 1.3], [-0.82, -0.72, rng.uniform(-0.7, -0.45), -0.35, 0])
     reach = rng.choice([0.0, 0.45, 1.4], p=[0.1, 0.2, 0.7])
-    jaw = ramp(cheek.astype(np.float32) - HEIGHT, -0.05, 0.12) * ramp(SIDE, reach, reach - 0.12)
-    jaw *= ramp(HEIGHT - 0.15 * SIDE**2, -1.3, -1.12)
-    moustache = ramp(np.abs(HEIGHT + 0.52 + 0.9 * SIDE**2), 0.075, 0.035) * ramp(SIDE, 0.4, 0.3)
+    jaw = ramp(cheek.astype(np.float32) - HEIGHT[JAW], -0.05, 0.12) * ramp(SIDE, reach, reach - 0.12)
+    jaw *= ramp(HEIGHT[JAW] - 0.15 * SIDE**2, -1.3, -1.12)
+    moustache = ramp(np.abs(HEIGHT[JAW] + 0.52 + 0.9 * SIDE**2), 0.075, 0.035) * ramp(SIDE, 0.4, 0.3)
     return (np.maximum(jaw, moustache) * (rng.uniform(0.3, 1.15) + 0.12 * grain)).clip(0, 0.98)
 
 
 def _dress(rng: Generator, texture: np.ndarray) -> None:
     """Paint a shirt, and perhaps a jacket over it."""
-    rows = HEIGHT[:, 0] < -0.9
     for layer in range(rng.choice(3, p=[0.08, 0.52, 0.4])):
         dip = rng.uniform(0.25, 0.8) + layer
         neckline = rng.uniform(-1.5, -0.95) - dip * ramp(SIDE, 2.2 - layer, 0) ** rng.uniform(1, 2)
-        covered = ramp(neckline - HEIGHT[rows], 0, 0.03)
-        coat(texture[:, -len(covered) :], fabric(rng, covered.shape), covered)
+        covered = ramp(neckline - HEIGHT[TORSO], 0, 0.03)
+        coat(texture, fabric(rng, covered.shape), covered)
 
 
 def _eye_and_teeth(rng: Generator) -> np.ndarray:
@@ -114,7 +128,7 @@ def _eye_and_teeth(rng: Generator) -> np.ndarray:
     coat(eye, shade_of(rng, IRISES, rng.random()), ramp(radius, iris + 0.04, iris - 0.04))
     eye *= ramp(radius, 0.12, 0.25)
     coat(eye, linear((255, 255, 255)), ramp(np.hypot(x - rng.normal(0, 0.15), y + 0.1), 0.12, 0.04))
-    strip[:, :, STRIP::5] *= 0.6
+    strip[:, :, STRIP::5] *= 0.8
     return strip
 
 
@@ -123,12 +137,12 @@ def _tint(rng: Generator, person: Person) -> np.ndarray:
     mesh = bust()
     x, y, z = mesh.points
     made_up = not person.male and rng.random() < 0.6
-    pale = rng.uniform(0.12, 0.55) if made_up else rng.uniform(0.45, 0.75)
+    pale = rng.uniform(0.12, 0.55) if made_up else rng.uniform(0.55, 0.85)
     tint = np.ones_like(mesh.points)
     tint[:, mesh.regions["lips"]] = rng.uniform(0.65, 0.95) * np.array([[1], [pale], [pale * 1.15]])
     tint[:, mesh.regions["ears"]] = [[0.95], [0.8], [0.8]]
     tint[:, mesh.regions["inside-mouth"] | mesh.regions["tongue"]] = [[0.6], [0.16], [0.18]]
-    tint[:, mesh.regions["teeth"]] = ramp(z[mesh.regions["teeth"]], 0.6, 0.92)
+    tint[:, mesh.regions["teeth"]] = ramp(z[mesh.regions["teeth"]], 0.45, 0.85)
 
     from_eye = np.hypot((np.abs(x) - 0.315) / 0.125, (y - 0.005) / 0.05)  # 1 on the eyelids' edges
     lids = mesh.regions["skin"] & (z > 0.6)
@@ -155,9 +169,9 @@ def _texels() -> np.ndarray:
 def _exposure() -> np.ndarray:
     """Let light reach what the mean head, with its closed mouth, keeps in the dark."""
     mesh, exposure = bust(), bust_exposure().copy()
-    for part, place, share in [("teeth", (0, -0.55, 1.05), 0.7), ("tongue", (0, -0.55, 1.05), 0.3)]:
+    for part, place, share in [("teeth", (0, -0.55, 1.05), 0.9), ("tongue", (0, -0.55, 1.05), 0.3)]:
         exposure[:, mesh.regions[part]] = share * exposure[:, mesh.nearest(np.array(place)), None]
     for side in (-1, 1):
         eye = mesh.regions["eyes"] & (side * mesh.points[0] > 0)
         exposure[:, eye] = 0.8 * exposure[:, mesh.nearest(np.array([0.31 * side, -0.06, 0.88])), None]
-    return 0.06 + 0.94 * exposure
+    return 0.03 + 0.97 * exposure

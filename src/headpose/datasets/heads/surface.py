@@ -23,5 +23,5 @@ def sheet(points: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.nd
     _, rows, columns = points.shape
     index = np.arange(rows * columns).reshape(rows, columns)
     quads = np.stack([index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]])
-    texels = np.array(np.meshgrid(np.linspace(0, shape[1], columns), np.linspace(0, shape[0], rows)))
+    texels = np.array([index % columns * shape[1] / (columns - 1), index // columns * shape[0] / (rows - 1)])
     return points.reshape(3, -1).astype(np.float32), quads.reshape(4, -1), texels.reshape(2, -1)

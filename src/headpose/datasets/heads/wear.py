@@ -48,9 +48,9 @@ def random_wear(rng: Generator, person: Person, haircut: Haircut) -> list[Surfac
     """Return the layers to draw over the bust, innermost first."""
     dome = person.points[:, _dome_ids()].mean(axis=-1)
     has_hat = rng.random() < 0.12
-    layers = _glasses(rng, dome) if rng.random() < 0.2 else []
+    layers = [_glasses(rng, dome)] if rng.random() < 0.2 else []
     if not haircut.shaved:
-        layers += _hair(rng, dome, haircut, 0.04 if has_hat else 0.04 + 0.28 * rng.random() ** 2)
+        layers += _hair(rng, dome, haircut, 0.04 if has_hat else 0.05 + 0.3 * rng.random() ** 1.5)
     return layers + (_hat(rng, dome) if has_hat else [])
 
 
@@ -60,18 +60,18 @@ def _hair(rng: Generator, dome: np.ndarray, haircut: Haircut, volume: float) -> 
         0.03 + volume * ramp(dome[1], -0.2, 0.9) + 0.08 * (haircut.length > 0)
     )
     drop = np.linspace(0, 1, HANGING_ROWS + 1)[1:, None] * (haircut.length + 0.5)
-    flare = 1 + drop * (rng.uniform(-0.1, 0.2) if haircut.length else -0.25)
+    flare = 1 + drop * (rng.uniform(-0.05, 0.3) if haircut.length else -0.25)
     x, y, z = shell[:, -1]
     shell = np.concatenate([shell, [x * flare, y - drop, z * flare.clip(0, 1.05)]], axis=1)
-    lumps = rng.normal(0, 0.008 + 0.12 * volume, shell.shape)
+    lumps = rng.normal(0, 0.008 + 0.1 * volume, shell.shape)
     shell[:, 1:, 1:-1] += lumps[:, 1:, 1:-1]
 
-    rows, columns = shape = (96, 224)
+    rows, columns = shape = (80, 192)
     height = cv2.resize(shell[1].astype(np.float32), (columns, rows))
     around = np.linspace(-np.pi, np.pi, columns, dtype=np.float32)
     parting, sweep = rng.normal(0, 0.35), rng.uniform(0, 45)
     row, column = np.indices(shape, np.float32)
-    column -= sweep * np.tanh(4 * (around - parting)) * ramp(row, 0, 55)
+    column -= sweep * np.tanh(4 * (around - parting)) * ramp(row, 0, 45)
     column += 5 * rng.random() ** 2 * noise(rng, shape, 12, 8)
     locks = 0.6 * noise(rng, shape, 1.5, 24) + 0.6 * noise(rng, shape, 6, 32)
     strands = cv2.remap(locks, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
@@ -79,7 +79,7 @@ def _hair(rng: Generator, dome: np.ndarray, haircut: Haircut, volume: float) -> 
         strands = 0.5 * strands + 0.7 * noise(rng, shape, 3)
 
     edge = haircut.hairline(around)
-    if rng.random() < 0.35:  # a fringe
+    if rng.random() < 0.25:  # a fringe
         fringe = rng.uniform(0.15, 0.5) + rng.normal(0, 0.25) * around
         edge = np.minimum(edge, np.where(np.abs(around) < 1.1, fringe, 1))
     if haircut.length:
@@ -93,10 +93,10 @@ def _hair(rng: Generator, dome: np.ndarray, haircut: Haircut, volume: float) -> 
     opacity = ramp(height - edge + (0.05 + 0.15 * ramp(height, 0.3, -1)) * strands, -0.05, 0.05)
     opacity *= ramp(row + 4 * strands, rows, rows - 8)
 
-    texture = haircut.colour * np.exp(rng.uniform(0.25, 0.6) * strands + 0.2 * noise(rng, shape, 24))
+    texture = haircut.colour * np.exp(rng.uniform(0.3, 0.75) * strands + 0.3 * noise(rng, shape, 24))
     points, quads, texels = sheet(shell, shape)
     on_torso = 0.7 * ramp(points[1], -0.5, -2.2)
-    outside = Surface(points, quads, texels, texture, opacity, gloss=0.04 * rng.random(), on_torso=on_torso)
+    outside = Surface(points, quads, texels, texture, opacity, gloss=0.08 * rng.random(), on_torso=on_torso)
     inside = replace(outside, quads=quads[::-1], tint=0.4, gloss=0.0)
     return [inside, outside] if haircut.length else [outside]
 
@@ -115,7 +115,7 @@ def _hat(rng: Generator, dome: np.ndarray) -> list[Surface]:
     return [replace(outside, quads=quads[::-1], tint=0.4), outside]
 
 
-def _glasses(rng: Generator, dome: np.ndarray) -> list[Surface]:
+def _glasses(rng: Generator, dome: np.ndarray) -> Surface:
     """Paint the frame on a band that runs from ear to ear."""
     temple = dome[0, -1].max() + 0.04
     x = np.array([-temple, -temple, -0.7, 0, 0.7, temple, temple])
@@ -134,8 +134,7 @@ def _glasses(rng: Generator, dome: np.ndarray) -> list[Surface]:
     colour = any_colour(rng) * rng.choice([0.05, 0.5]).item()
     texture = colour * frame + (1 - frame) * any_colour(rng) * (0.05 if dark else 0.6)
     points, quads, texels = sheet(band, frame.shape)
-    front = Surface(points, quads, texels, texture, np.maximum(frame, lens), gloss=0.1 * rng.random())
-    return [replace(front, quads=quads[::-1]), front]
+    return Surface(points, quads, texels, texture, np.maximum(frame, lens), gloss=0.1 * rng.random())
 
 
 @cache
