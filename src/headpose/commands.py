@@ -1,0 +1,111 @@
+"""What each command does. Each loads only the libraries that it needs."""
+
+import json
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+
+from headpose.config import Study
+from headpose.errors import HeadposeError, UsageError, suggest
+from headpose.files import write_json
+from headpose.params import load_study
+from headpose.project import Project
+
+log = logging.getLogger(__name__)
+
+
+def init(folder: Path, study: str, data: list[tuple[str, str]], changes: list[tuple[str, str]], force: bool) -> None:
+    from headpose.studies.compose import compose
+    from headpose.studies.scaffold import scaffold
+
+    project = Project(folder.absolute())
+    located = [(name, project.relative(path)) for name, path in data]
+    scaffold(project, compose(study, located, changes), force)
+    log.info(f"Made the {study} study. Next: cd {shlex.quote(str(folder))} && dvc repro")
+
+
+def score(model: str, data: Path, cropped: bool) -> None:
+    from headpose.stages.score import score
+
+    with model_folder(model) as folder:
+        print(json.dumps(score(folder, data, cropped)))
+
+
+def ui(port: int) -> None:
+    from headpose.registry.server import serve
+
+    serve(Project(Path.cwd()), port)
+
+
+def rollback(protocol: str | None, to: int | None, unpin: bool) -> None:
+    from headpose.registry.champion import Registry
+    from headpose.registry.store import open_store
+
+    project = Project(Path.cwd())
+    study = load_study(project.params)
+    if protocol is None and len(study.grid.protocols) == 1:
+        protocol = study.grid.protocols[0]
+    if protocol is None or protocol not in study.protocols:
+        raise UsageError(f"Name the protocol to roll back. {suggest(protocol, study.protocols)}")
+    with open_store(project, study.name) as store:
+        registry = Registry(store, protocol)
+        print(registry.unpin() if unpin else registry.roll_back(to))
+
+
+def stage(stage: str, name: str = "") -> None:
+    project = Project(Path.cwd())
+    study = load_study(project.params)
+    run = getattr(import_module(f"headpose.stages.{stage}"), stage)
+    match stage:
+        case "plan" | "report":
+            run(project, study)
+        case "prepare" | "validate":
+            if name not in study.datasets:
+                raise UsageError(f'No dataset "{name}". {suggest(name, study.datasets)}')
+            run(project, study, name)
+        case "split":
+            run(project, name)
+        case "train":
+            from headpose.registry.curves import live_curves
+
+            with reported_if_it_fails(project, study, name), live_curves(project, study, name) as on_epoch:
+                run(project, study, name, on_epoch)
+        case "evaluate":
+            with reported_if_it_fails(project, study, name):
+                run(project, name)
+        case "publish":
+            print(run(project, study))
+
+
+@contextmanager
+def reported_if_it_fails(project: Project, study: Study, job: str) -> Iterator[None]:
+    """DVC stops at a failed stage, so a failed job itself writes the report that marks it."""
+    project.planned("jobs", job)
+    project.failure(job).unlink(missing_ok=True)
+    try:
+        yield
+    except Exception as error:
+        from headpose.stages.report import report
+
+        if not (expected := isinstance(error, HeadposeError | OSError)):
+            log.exception("")  # a fault in the user's own network or loss, or in ours
+        cause = str(error) if expected else f"{type(error).__name__}: {error}"
+        with suppress(HeadposeError, OSError):
+            write_json(project.failure(job), {"fingerprint": project.fingerprint(job), "cause": cause})
+            report(project, study)
+        raise HeadposeError(f"Job {job} failed: {cause}") from None
+
+
+@contextmanager
+def model_folder(model: str) -> Iterator[Path]:
+    """Yield a model folder as given, or the one behind an MLflow URI."""
+    if not model.startswith(("models:/", "runs:/")):
+        yield Path(model)
+        return
+    from headpose.registry.store import download_model
+
+    with download_model(Project(Path.cwd()), model) as folder:
+        yield folder

@@ -1,0 +1,68 @@
+"""From a listing of samples to a prepared dataset."""
+
+import logging
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from headpose import rotations
+from headpose.config import Dataset
+from headpose.datasets import shards
+from headpose.datasets.extraction import REPEATED, UNREADABLE, Extractor
+from headpose.datasets.formats import LICENCES
+from headpose.datasets.label_table import BOX
+from headpose.datasets.sample import Listing
+from headpose.detection.graphs import write_graphs
+from headpose.errors import HeadposeError
+from headpose.files import write_csv, write_json
+from headpose.progress import on_all_cores
+
+NAMED = 10  # unreadable samples that a message lists
+
+log = logging.getLogger(__name__)
+
+
+def prepare_listing(name: str, listing: Listing, dataset: Dataset, folder: Path) -> None:
+    """Write the shards, the label table, a summary, and the list of what was dropped and why."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as graphs:
+        write_graphs(Path(graphs))
+        extract = Extractor(Path(graphs), dataset.cropped, listing.angle_limit)
+        chunks = on_all_cores(extract, listing.samples, f"prepare {name}", "faces", chunk=64)
+        labels = shards.write_pixels(chunks, folder)
+    matrices = rotations.from_euler(labels[rotations.AXES]).reshape(-1, 9)
+    labels[shards.MATRIX] = pd.DataFrame(matrices)
+    repeated = (labels.dropped == "") & labels.duplicated(["name", "split", "subject", *rotations.AXES, *BOX])
+    labels.loc[repeated, "dropped"] = REPEATED
+    labels.loc[repeated, "detail"] = labels.origin + ": the same as an earlier row"
+
+    dropped = labels[labels.dropped != ""]
+    counts = {reason: int(count) for reason, count in dropped.dropped.value_counts().items()}
+    write_csv(folder / "dropped.csv", dropped[["name", "dropped", "detail"]])
+    reasons = "".join(f", {count:,} {reason}" for reason, count in counts.items())
+    log.info(f"{name}: {len(labels) - len(dropped):,} of {len(labels):,} faces kept{reasons}.")
+    check_unreadable(name, dropped.detail[dropped.dropped == UNREADABLE], len(labels), dataset)
+
+    labels.drop(columns="detail").to_parquet(folder / shards.LABELS)
+    summary = {
+        "format": 1,
+        "kind": listing.kind,
+        "licence": dataset.licence or LICENCES[listing.kind],
+        "has_subjects": listing.has_subjects,
+        "listed": len(labels),
+        "dropped": counts,
+    }
+    write_json(folder / shards.SUMMARY, summary)
+
+
+def check_unreadable(name: str, details: pd.Series, listed: int, dataset: Dataset) -> None:
+    lines = [f"  {detail}" for detail in details[:NAMED]]
+    if len(details) > NAMED:
+        lines.append(f"  and {len(details) - NAMED:,} more, in the prepared dataset's dropped.csv")
+    if len(details) > dataset.max_unreadable * listed:
+        limit = f"{dataset.max_unreadable:.0%} that max_unreadable allows"
+        heading = f"{name}: {len(details):,} of {listed:,} samples are unreadable, more than the {limit}:"
+        raise HeadposeError("\n".join([heading, *lines, "Fix them, or delete them from the dataset."]))
+    if lines:
+        log.warning("\n".join([f"{name}: going on without these unreadable samples:", *lines]))

@@ -1,0 +1,145 @@
+"""Train, validation and test parts, with no person or image on two sides."""
+
+import logging
+from collections.abc import Iterable
+from typing import TypedDict
+
+import pandas as pd
+
+from headpose.config import Protocol
+from headpose.datasets.extraction import NO_FACE, UNREADABLE
+from headpose.datasets.label_table import BOX
+from headpose.errors import HeadposeError
+from headpose.files import digest
+from headpose.rotations import AXES
+
+TEST_SHARE, VALIDATION_SHARE = 0.2, 0.08
+
+Tables = dict[str, pd.DataFrame]
+
+log = logging.getLogger(__name__)
+
+
+class Part(TypedDict):
+    """One dataset's share of one side. Its hash covers these rows alone, so no other row retrains."""
+
+    hash: str
+    faces: int
+    missed: int  # unreadable, or with no face found
+    subjects: list[str]
+    splits: list[str]  # the values of the split column
+    without: list[str]  # images that are also on a held-out side
+
+
+def split_protocol(protocol: Protocol, tables: Tables) -> dict[str, dict[str, Part]]:
+    """Return the parts of each side: train, validation and test."""
+    test = {name: test_rows(tables[name], name in protocol.train) for name in protocol.test}
+    train, validation = {}, {}
+    for name in protocol.train:
+        rest = trainable_rows(tables[name]).drop(test[name].index if name in test else [], errors="ignore")
+        validation[name] = validation_rows(rest)
+        train[name] = rest.drop(validation[name].index)
+    check_no_shared_subject(train, validation, "train", "validation")
+    for side, rows in ("train", train), ("validation", validation):
+        check_no_shared_subject(rows, test, side, "test")
+
+    tested = images_in(test.values())
+    barred = {"train": tested | images_in(validation.values()), "validation": tested, "test": set()}
+    sides = {"train": train, "validation": validation, "test": test}
+    return {
+        side: {name: describe(name, side, rows, barred[side]) for name, rows in parts.items()}
+        for side, parts in sides.items()
+    }
+
+
+def extra_part(name: str, labels: pd.DataFrame) -> Part:
+    """Return what a variant's `extra_data` adds to training."""
+    return describe(name, "train", trainable_rows(labels), set())
+
+
+def check_extra_data(name: str, tables: Tables, sides: dict[str, dict[str, Part]]) -> None:
+    extra = trainable_rows(tables[name])
+    for side in "validation", "test":
+        held_out = {each: select(tables[each], part) for each, part in sides[side].items()}
+        check_no_shared_subject({name: extra}, held_out, "train", side)
+        if shared := images_in([extra]) & images_in(held_out.values()):
+            raise HeadposeError(f"extra_data: {name} holds {len(shared):,} images of the {side} part. Remove them.")
+
+
+def trainable_rows(labels: pd.DataFrame) -> pd.DataFrame:
+    return labels[labels.split != "test"]
+
+
+def test_rows(labels: pd.DataFrame, also_trained_on: bool) -> pd.DataFrame:
+    if (declared := labels.split == "test").any():
+        return labels[declared]
+    if not also_trained_on:
+        return labels
+    if labels.held_out.any():
+        return labels[labels.held_out]
+    return by_hash(labels[labels.split != "validation"], "test", TEST_SHARE)
+
+
+def validation_rows(labels: pd.DataFrame) -> pd.DataFrame:
+    declared = labels.split == "validation"
+    return labels[declared] if declared.any() else by_hash(labels, "validation", VALIDATION_SHARE)
+
+
+def by_hash(labels: pd.DataFrame, side: str, share: float) -> pd.DataFrame:
+    """Return the subjects whose name hashes below the share, so that new labels move no one.
+
+    Among few subjects, chance may pick none, or far too many. Then the lowest hashes decide.
+    """
+    draws = {name: int(digest([side, name])[:8], 16) / 16**8 for name in kept(labels).subject.unique()}
+    count = min(sum(draw < share for draw in draws.values()), len(draws) // 3)
+    return labels[labels.subject.isin(sorted(draws, key=draws.__getitem__)[: max(count, 1)])]
+
+
+def kept(labels: pd.DataFrame) -> pd.DataFrame:
+    return labels[labels.dropped == ""]
+
+
+def images_in(tables: Iterable[pd.DataFrame]) -> set[str]:
+    return {image for labels in tables for image in kept(labels).digest}
+
+
+def check_no_shared_subject(first: Tables, second: Tables, first_side: str, second_side: str) -> None:
+    for name, rows in first.items():
+        for other, other_rows in second.items():
+            if shared := set(kept(rows).subject) & set(kept(other_rows).subject):
+                raise HeadposeError(
+                    f'Subject "{min(shared)}" is in the {first_side} part of {name} and the {second_side} '
+                    f"part of {other} ({len(shared)} in all). Put each person on one side, and give "
+                    "different people different names."
+                )
+
+
+def describe(name: str, side: str, rows: pd.DataFrame, barred: set[str]) -> Part:
+    without = sorted(images_in([rows]) & barred)
+    faces = kept(rows)[lambda table: ~table.digest.isin(without)]
+    if without:
+        log.warning(f"{name}: {len(without):,} images of the {side} part are also held out. Leaving them out.")
+    if len(faces) < (2 if side == "train" else 1):
+        raise HeadposeError(
+            f"{name} leaves too few faces for the {side} part. A person goes to one side only, so train, "
+            "validation and test each need people of their own. Add more, or change the protocol."
+        )
+    return Part(
+        hash=content_hash(faces),
+        faces=len(faces),
+        missed=int(rows.dropped.isin([NO_FACE, UNREADABLE]).sum()),
+        subjects=sorted(faces.subject.unique()),
+        splits=sorted(faces.split.unique()),
+        without=without,
+    )
+
+
+def content_hash(faces: pd.DataFrame) -> str:
+    return digest(faces[["name", "subject", "digest", *AXES, *BOX]].to_csv(index=False).encode())
+
+
+def select(labels: pd.DataFrame, part: Part) -> pd.DataFrame:
+    """Return the rows of the label table that a part describes."""
+    faces = kept(labels)
+    inside = faces.subject.isin(part["subjects"]) & faces.split.isin(part["splits"])
+    return faces[inside & ~faces.digest.isin(part["without"])]

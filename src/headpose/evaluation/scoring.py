@@ -1,0 +1,48 @@
+"""Score a model folder on prepared faces. It runs the ONNX file, so the figures are those of what ships."""
+
+import statistics
+import timeit
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from headpose import rotations
+from headpose.card import GRAPH, Card
+from headpose.datasets import shards
+from headpose.datasets.splits import Part, select
+from headpose.evaluation.metrics import METRICS, errors
+from headpose.inference.graph import PoseGraph
+from headpose.progress import progress
+from headpose.rotations import AXES
+
+TRUE, PREDICTED = ([f"{kind}_{axis}" for axis in AXES] for kind in ("true", "predicted"))
+
+
+class Scorer:
+    def __init__(self, model: Path) -> None:
+        self.card = Card.load(model)
+        self.graph = PoseGraph(model / GRAPH)
+
+    def predict(self, prepared: Path, part: Part) -> pd.DataFrame:
+        """Return a row for each face of the part: its name, its angles, and its errors."""
+        labels, batches = select(shards.read_labels(prepared), part), []
+        with progress(f"score {prepared.name}", len(labels), "faces") as bar:
+            for faces in shards.read_faces(prepared, labels, self.card.crop):
+                batches.append(self.graph(faces))
+                bar.update(len(faces))
+        predicted, true = np.concatenate(batches), labels[AXES].to_numpy()
+        angles = pd.DataFrame(np.hstack([true, rotations.to_euler(predicted)]), columns=TRUE + PREDICTED)
+        names = labels[["name", "subject"]].reset_index(names="row")
+        return pd.concat([names, angles, errors(predicted, shards.matrices(labels), true)], axis=1)
+
+    def latency(self) -> float:
+        """Return the median time of the network on one face, in milliseconds."""
+        face = np.zeros((1, self.card.crop.size, self.card.crop.size, 3), np.uint8)
+        return 1000 * statistics.median(timeit.repeat(lambda: self.graph(face), number=1, repeat=25))
+
+
+def summarize(predictions: pd.DataFrame, part: Part) -> dict[str, float]:
+    """Return the columns of results.csv from `n` on."""
+    counts = {"n": len(predictions), "coverage": round(part["faces"] / (part["faces"] + part["missed"]), 4)}
+    return counts | {name: round(float(predictions[name].mean()), 4) for name in METRICS}

@@ -1,0 +1,35 @@
+"""Encoded images to RGB arrays and back."""
+
+import io
+import warnings
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+MAX_PIXELS = 150_000_000
+
+
+def decode(data: bytes) -> np.ndarray:
+    """Return the upright RGB image, 8 bits a channel. Raise ValueError if it is damaged or too large."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image: Image.Image = Image.open(io.BytesIO(data))
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # 10, 12 or 16 bits of grey, which Pillow would clip to white
+            grey = np.asarray(image)
+            image = Image.fromarray((grey >> max(int(grey.max()).bit_length() - 8, 0)).astype(np.uint8))
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    except Image.DecompressionBombError:
+        raise ValueError(f"the image has more than {MAX_PIXELS // 10**6} megapixels") from None
+    except UnidentifiedImageError:
+        raise ValueError("not an image") from None
+    except (OSError, SyntaxError) as error:
+        raise ValueError(f"the image is damaged: {error}") from None
+
+
+def encode(image: np.ndarray, suffix: str) -> bytes:
+    """Return an RGB image as the bytes of a `.png` or `.jpg` file."""
+    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()

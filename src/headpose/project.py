@@ -1,0 +1,91 @@
+"""Where a project keeps its files. `dvc.yaml` names the same places."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from headpose.errors import HeadposeError
+from headpose.files import digest, read_json
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def cache(self) -> Path:
+        """File hashes, decoded faces and checkpoints. Deleting it costs only time."""
+        return self.root / ".cache"
+
+    @property
+    def store_file(self) -> Path:
+        return self.root / "mlflow.db"
+
+    @property
+    def default_store(self) -> str:
+        return f"sqlite:///{self.store_file.as_posix()}"
+
+    @property
+    def identity_file(self) -> Path:
+        """Tells this project from another of the same name on a shared MLflow server."""
+        return self.root / ".project-id"
+
+    @property
+    def identity(self) -> str:
+        return self.identity_file.read_text().strip() if self.identity_file.exists() else "checkout"
+
+    def locate(self, path: str) -> Path:
+        """Return where a path in params.yaml points."""
+        return self.root / Path(path).expanduser()
+
+    def relative(self, path: str) -> str:
+        """Return how params.yaml should name a path from the command line: relative, if it is inside."""
+        whole, root = (Path(os.path.normpath(Path(each).expanduser().absolute())) for each in (path, self.root))
+        return (whole.relative_to(root) if whole.is_relative_to(root) else whole).as_posix()
+
+    def plan(self, kind: str, name: str) -> Path:
+        return self.root / "work" / "plan" / kind / f"{name}.json"
+
+    def prepared(self, dataset: str) -> Path:
+        return self.root / "work" / "prepared" / dataset
+
+    def validated(self, dataset: str) -> Path:
+        return self.root / "work" / "validated" / f"{dataset}.json"
+
+    def manifest(self, protocol: str, side: str) -> Path:
+        return self.root / "work" / "splits" / protocol / f"{side}.json"
+
+    def model(self, job: str) -> Path:
+        return self.root / "runs" / job / "model"
+
+    def history(self, job: str) -> Path:
+        return self.root / "runs" / job / "history.csv"
+
+    def evaluation(self, job: str) -> Path:
+        return self.root / "runs" / job / "evaluation"
+
+    def failure(self, job: str) -> Path:
+        return self.cache / "failures" / f"{job}.json"
+
+    def planned(self, kind: str, name: str) -> dict:
+        if not (path := self.plan(kind, name)).exists():
+            raise HeadposeError(f'"{name}" is not in the plan. Run the stages in order: dvc repro')
+        return read_json(path)
+
+    def fingerprint(self, job: str) -> str:
+        """Return the hash of a job's settings, code and training data."""
+        plan = self.planned("jobs", job)
+        return digest([plan, read_json(self.manifest(plan["job"]["protocol"], "train"))])
+
+    def commit(self) -> str | None:
+        found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=self.root, capture_output=True, text=True)
+        return found.stdout.strip() if found.returncode == 0 else None

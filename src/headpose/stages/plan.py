@@ -1,0 +1,82 @@
+"""Check the study, and write a small file for each thing that a later stage depends on."""
+
+from headpose.config import UNTRACKED, Dataset, Settings, Study
+from headpose.datasets import formats
+from headpose.errors import HeadposeError
+from headpose.files import digest, file_digest, write_json, write_text
+from headpose.plugins import plugin_file
+from headpose.project import Project
+from headpose.provenance import code_hash, hash_files
+
+
+def plan(project: Project, study: Study) -> None:
+    used = study.used_datasets
+    paths = {name: project.locate(path) for name in used if (path := study.datasets[name].path) is not None}
+    if absent := [formats.missing(name, path) for name, path in paths.items() if not path.exists()]:
+        raise HeadposeError("\n".join(absent))
+    files = {name: own_files(project, name, study.variants[name]) for name in study.grid.variants}
+    train_code = code_hash("headpose.stages.train", without=("headpose.registry",))  # MLflow only watches
+    for name in study.grid.variants:
+        check_variant(project, name, study.variants[name], [files[name], train_code])
+
+    sources = {name: source(project, name, study.datasets[name]) for name in used}
+    for name, dataset in study.datasets.items():
+        write_json(project.plan("datasets", name), sources.get(name, {}))
+        checks = {"min_coverage": dataset.min_coverage, "code": code_hash("headpose.stages.validate")}
+        write_json(project.plan("checks", name), checks if name in used else {})
+    for name in study.grid.protocols:
+        sides = study.protocols[name].model_dump() | {"extra_data": study.extra_datasets}
+        write_json(project.plan("protocols", name), sides | {"code": code_hash("headpose.stages.split")})
+    for job in study.jobs:
+        extra_data = {name: sources[name] for name in job.settings.extra_data}
+        tracked = job.model_dump(exclude={"settings": UNTRACKED})
+        inputs = {"job": tracked, "files": files[job.variant], "extra_data": extra_data, "code": train_code}
+        write_json(project.plan("jobs", job.name), inputs)
+    write_json(project.plan("stages", "evaluate"), {"code": code_hash("headpose.stages.evaluate")})
+    whole = {"study": study.model_dump(), "code": code_hash("headpose.stages.report")}
+    write_json(project.plan("stages", "report"), whole)
+
+
+def source(project: Project, name: str, dataset: Dataset) -> dict:
+    """Describe a dataset by its content, so that moving it changes nothing."""
+    described = dataset.model_dump(exclude={"path", "min_coverage"})
+    if dataset.path is None:
+        return described | {"code": code_hash("headpose.stages.prepare")}
+    samples = formats.list_dataset(project.locate(dataset.path)).samples
+    files = {file for sample in samples for file in (sample.image, sample.label_file)}
+    hashes = hash_files(files, project.cache / "hashes" / f"{name}.json")
+    content = digest([(sample.name, hashes[sample.image], hashes[sample.label_file]) for sample in samples])
+    code = code_hash("headpose.stages.prepare", without=("headpose.datasets.rendered",))
+    return described | {"content": content, "code": code}
+
+
+def own_files(project: Project, variant: str, settings: Settings) -> dict[str, str]:
+    """Return the hashes of the user's code and weights that a variant names."""
+    files = {key: plugin_file(getattr(settings, key)) for key in ("backbone", "representation", "loss")}
+    files["weights"] = settings.weights_file
+    hashes = {}
+    for key, file in files.items():
+        if file is not None:
+            if not (project.root / file).is_file():
+                also = ', or say "pretrained" or "random"' if key == "weights" else ""
+                raise HeadposeError(f"params.yaml: variants.{variant}.{key}: no file {file}. Correct the path{also}.")
+            hashes[key] = file_digest(project.root / file)
+    return hashes
+
+
+def check_variant(project: Project, variant: str, settings: Settings, code: list) -> None:
+    """Check the names that only torch and timm know. They are slow to load, so a pass is remembered."""
+    choices = settings.model_dump(include={"backbone", "weights", "representation", "loss"})
+    passed = project.cache / "checked" / digest([choices, code])
+    try:
+        if settings.device in ("cuda", "mps"):
+            from headpose.training.hardware import find_device
+
+            find_device(settings.device)
+        if not passed.exists():
+            from headpose.models.network import check_choices
+
+            check_choices(settings)
+            write_text(passed, "")
+    except HeadposeError as error:
+        raise HeadposeError(f"params.yaml: variants.{variant}.{error}") from None

@@ -1,0 +1,94 @@
+"""Train one job, and write its model folder and history."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+import torch
+from safetensors.torch import save_file
+
+from headpose.card import GRAPH, WEIGHTS, Card
+from headpose.config import UNTRACKED, Job, Settings, Study
+from headpose.crop import Crop
+from headpose.datasets import shards, splits
+from headpose.detection.graphs import write_graphs
+from headpose.files import read_json, write_csv
+from headpose.models.export import export
+from headpose.models.network import PoseNetwork
+from headpose.project import Project
+from headpose.training import hardware
+from headpose.training.checkpoints import Checkpoints
+from headpose.training.faces import Faces, decode_once
+from headpose.training.learner import Learner
+from headpose.training.loop import History, fit
+
+
+def train(project: Project, study: Study, name: str, on_epoch: Callable[[History], None]) -> None:
+    job, fingerprint = planned_job(project, study, name), project.fingerprint(name)
+    settings = job.settings
+    machine = hardware.set_up(settings.device, settings.compile)
+    torch.manual_seed(job.seed)
+    network = PoseNetwork(settings)
+    parameters, multiply_accumulates = network.count()
+
+    manifest = read_json(project.manifest(job.protocol, "train"))
+    for extra in settings.extra_data:
+        manifest["train"][extra] = splits.extra_part(extra, shards.read_labels(project.prepared(extra)))
+    faces = load_faces(project, manifest["train"], settings.training_crop, machine.device)
+    validation = load_faces(project, manifest["validation"], settings.crop, machine.device)
+    checkpoints = Checkpoints(project.cache / "checkpoints" / fingerprint)
+    run = fit(job, Learner(network, settings, machine), faces, validation, checkpoints, on_epoch)
+
+    network.to("cpu", memory_format=torch.contiguous_format).load_state_dict(run.best_weights)  # type: ignore[call-overload]
+    folder = project.model(name)
+    write_weights(network, validation, folder)
+    Card(
+        crop=settings.crop,
+        normalization={"mean": network.mean.flatten().tolist(), "std": network.deviation.flatten().tolist()},
+        job=job.model_dump(exclude={"settings": UNTRACKED}),
+        fingerprint=fingerprint,
+        commit=project.commit(),
+        data={each: describe_data(project, each, part) for each, part in manifest["train"].items()},
+        starting_weights=describe_weights(network, settings),
+        parameters=parameters,
+        multiply_accumulates=multiply_accumulates,
+        epoch=int(run.best["epoch"]),
+        validation_geodesic=run.best["val_geodesic"],
+    ).save(folder)
+    write_csv(project.history(name), pd.DataFrame(run.history))
+    checkpoints.clear()
+
+
+def planned_job(project: Project, study: Study, name: str) -> Job:
+    """Take the settings from the plan, which the fingerprint covers: params.yaml may have changed since."""
+    planned = project.planned("jobs", name)["job"]
+    untracked = study.variants.get(planned["variant"], study.defaults).model_dump(include=UNTRACKED)
+    return Job.model_validate(planned | {"settings": planned["settings"] | untracked})
+
+
+def load_faces(project: Project, parts: dict[str, splits.Part], crop: Crop, device: torch.device) -> Faces:
+    decoded = []
+    for name, part in parts.items():
+        labels = splits.select(shards.read_labels(project.prepared(name)), part)
+        decoded.append(decode_once(project.prepared(name), labels, crop, project.cache / "faces"))
+    return Faces(decoded, device)
+
+
+def write_weights(network: PoseNetwork, validation: Faces, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file({name: value.contiguous() for name, value in network.backbone.state_dict().items()}, folder / WEIGHTS)
+    export(network, validation.read(torch.arange(min(len(validation), 8))).numpy(), folder / GRAPH)
+    write_graphs(folder)
+
+
+def describe_data(project: Project, name: str, part: splits.Part) -> dict:
+    summary = read_json(project.prepared(name) / shards.SUMMARY)
+    return {"kind": summary["kind"], "licence": summary["licence"], "faces": part["faces"], "hash": part["hash"]}
+
+
+def describe_weights(network: PoseNetwork, settings: Settings) -> dict[str, str]:
+    if settings.weights_file:
+        return {"source": Path(settings.weights_file).name, "licence": "not stated"}
+    if settings.weights == "pretrained" and (source := network.source.get("hf_hub_id")):
+        return {"source": f"huggingface.co/{source}", "licence": network.source.get("license", "not stated")}
+    return {"source": "the network's own initialisation", "licence": "none"}

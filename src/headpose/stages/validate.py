@@ -1,0 +1,26 @@
+"""Check a prepared dataset with Great Expectations, and stop the pipeline if it fails."""
+
+import logging
+
+from headpose.config import Study
+from headpose.errors import HeadposeError
+from headpose.files import file_digest, write_json
+from headpose.project import Project
+
+log = logging.getLogger(__name__)
+
+
+def validate(project: Project, study: Study, name: str) -> None:
+    if not project.planned("checks", name):  # no job uses it
+        write_json(project.validated(name), {})
+        return
+    from headpose.datasets import checks, shards  # seconds to load
+
+    prepared, docs = project.prepared(name), project.reports / "data_docs" / name
+    count, failures = checks.run_checks(name, shards.read_labels(prepared), study.datasets[name], docs)
+    if failures:
+        heading = f"{name} failed {len(failures)} of {count} checks. See {docs / 'index.html'}."
+        raise HeadposeError("\n  ".join([heading, *failures]))
+    log.info(f"{name}: all {count} checks passed.")
+    hashes = {file: file_digest(prepared / file) for file in (shards.LABELS, shards.SUMMARY)}
+    write_json(project.validated(name), {"checks_passed": count, "hashes": hashes})

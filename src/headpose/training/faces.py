@@ -1,0 +1,96 @@
+"""Faces decoded once, into a file that jobs share, and served in batches."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from filelock import FileLock
+from torch import Tensor
+
+from headpose import crop as crop_module
+from headpose import images
+from headpose.crop import Crop
+from headpose.datasets import shards
+from headpose.datasets.splits import content_hash
+from headpose.files import atomically, digest, file_digest
+from headpose.progress import progress
+
+GPU_SHARE = 0.35  # of a card's free memory, that the faces may take
+
+Batch = tuple[Tensor, Tensor]  # RGB bytes (n, size, size, 3), and rotations (n, 3, 3)
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """A file of raw crops, one after another."""
+
+    path: Path
+    size: int
+    rotations: np.ndarray
+
+
+def decode_once(prepared: Path, labels: pd.DataFrame, crop: Crop, cache: Path) -> Decoded:
+    code = [file_digest(str(module.__file__)) for module in (crop_module, images, shards)]
+    path = cache / f"{digest([content_hash(labels), astuple(crop), code])}.rgb"
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists() or path.stat().st_size != len(labels) * crop.size**2 * 3:
+            with (
+                atomically(path) as partial,
+                partial.open("wb") as file,
+                progress(f"decode {prepared.name}", len(labels), "faces") as bar,
+            ):
+                for batch in shards.read_faces(prepared, labels, crop):
+                    file.write(batch.data)
+                    bar.update(len(batch))
+    return Decoded(path, crop.size, shards.matrices(labels))
+
+
+class Faces:
+    """Lives on the GPU where it fits. Otherwise it is read through the page cache, a batch ahead."""
+
+    def __init__(self, parts: Sequence[Decoded], device: torch.device) -> None:
+        self.parts, self.device = parts, device
+        self.shape = (parts[0].size, parts[0].size, 3)
+        self.starts = np.cumsum([0, *(len(part.rotations) for part in parts)])
+        self.rotations = np.concatenate([part.rotations for part in parts])
+        self.targets = torch.tensor(self.rotations, dtype=torch.float32, device=device)
+        self.resident: Tensor | None = None
+        size = sum(part.path.stat().st_size for part in parts)
+        if device.type == "cuda" and size < GPU_SHARE * torch.cuda.mem_get_info(device)[0]:
+            self.resident = torch.empty(len(self), *self.shape, dtype=torch.uint8, device=device)
+            for rows in torch.arange(len(self)).split(1024):
+                self.resident[int(rows[0]) : int(rows[-1]) + 1] = self.read(rows)
+
+    def __len__(self) -> int:
+        return len(self.rotations)
+
+    def read(self, rows: Tensor) -> Tensor:
+        pixels = torch.empty(len(rows), *self.shape, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
+        faces, owners = pixels.numpy(), np.searchsorted(self.starts, rows.numpy(), side="right") - 1
+        for owner in np.unique(owners):
+            with self.parts[owner].path.open("rb", buffering=0) as file:
+                for slot in np.flatnonzero(owners == owner):
+                    file.seek((int(rows[slot]) - self.starts[owner]) * faces[slot].nbytes)
+                    file.readinto(faces[slot].data)
+        return pixels
+
+    def batches(self, order: Tensor, batch_size: int) -> Iterator[Batch]:
+        on_device = order.to(self.device).split(batch_size)
+        if self.resident is not None:
+            yield from ((self.resident[rows], self.targets[rows]) for rows in on_device)
+            return
+        for rows, pixels in zip(on_device, self.read_ahead(order.split(batch_size)), strict=True):
+            yield pixels.to(self.device, non_blocking=self.device.type == "cuda"), self.targets[rows]
+
+    def read_ahead(self, batches: Iterable[Tensor]) -> Iterator[Tensor]:
+        with ThreadPoolExecutor(1) as reader:
+            pending = []
+            for rows in batches:
+                pending.append(reader.submit(self.read, rows))
+                if len(pending) > 1:
+                    yield pending.pop(0).result()
+            yield from (last.result() for last in pending)

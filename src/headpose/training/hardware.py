@@ -1,0 +1,69 @@
+"""What each kind of device needs to train quickly."""
+
+import ctypes
+import platform
+import shutil
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from headpose.errors import HeadposeError
+
+# A batch goes through in equal parts of at most this many pixels: 16 faces at 224 px on a CPU,
+# which keeps EfficientNetV2-S under 4 GB, and 64 on a card with 8 GB.
+CPU_PIXELS = 16 * 224**2
+GPU_PIXELS_PER_GB = 9 * 224**2
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    half: torch.dtype | None = None  # the type of mixed precision
+    compile: bool = False
+    pixels: int = CPU_PIXELS
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.half, enabled=self.half is not None)
+
+    def layout(self, network: nn.Module) -> torch.memory_format:
+        """Channels-last wins on a GPU. On a CPU it pays only for depthwise convolutions."""
+        convolutions = (layer for layer in network.modules() if isinstance(layer, nn.Conv2d))
+        depthwise = any(layer.groups == layer.in_channels > 1 for layer in convolutions)
+        wins = self.device.type == "cuda" or (self.device.type == "cpu" and depthwise)
+        return torch.channels_last if wins else torch.contiguous_format
+
+
+def find_device(name: str) -> torch.device:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        name = next(kind for kind in present if present[kind])
+    if not present[name]:
+        raise HeadposeError(f"device: {name} was asked for, and torch finds no such GPU. Use `device: auto`.")
+    return torch.device(name)
+
+
+def set_up(device_name: str, compile: bool) -> Hardware:
+    device = find_device(device_name)
+    if device.type != "cuda":
+        keep_freed_memory()
+        torch.set_flush_denormal(True)
+        return Hardware(device)
+    torch.backends.cudnn.benchmark = True
+    card = torch.cuda.get_device_properties(device)
+    has_compiler = any(map(shutil.which, ["gcc", "clang"]))
+    return Hardware(
+        device,
+        half=torch.bfloat16 if card.major >= 8 else torch.float16,
+        compile=compile and has_compiler and card.major >= 7,  # Triton's oldest target
+        pixels=int(GPU_PIXELS_PER_GB * card.total_memory / 2**30),
+    )
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each large tensor back to the kernel, to fault it in again a step later."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_max, 0)

@@ -1,0 +1,113 @@
+"""The training loop. All randomness comes from the seed and the step, so a resumed run ends the same."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import psutil
+import torch
+from torch import Tensor
+
+from headpose.config import Job
+from headpose.errors import HeadposeError
+from headpose.evaluation.metrics import errors
+from headpose.progress import progress
+from headpose.training.augmentation import augment
+from headpose.training.checkpoints import Checkpoints
+from headpose.training.faces import Faces
+from headpose.training.learner import Learner
+from headpose.training.schedule import Schedule
+
+History = list[dict[str, float]]  # a row for each epoch
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Run:
+    """What a checkpoint holds, beside the learner."""
+
+    step: int = 0
+    seconds: float = 0.0
+    loss_sum: Tensor = field(default_factory=lambda: torch.zeros(()))  # over the epoch so far
+    history: History = field(default_factory=list)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def best(self) -> dict[str, float]:
+        return min(self.history, key=lambda row: row["val_geodesic"])
+
+
+def fit(
+    job: Job,
+    learner: Learner,
+    train: Faces,
+    validation: Faces,
+    checkpoints: Checkpoints,
+    on_epoch: Callable[[History], None],
+) -> Run:
+    """Train, and keep the weights of the epoch with the least geodesic error on the validation faces."""
+    schedule, run = Schedule(job.settings, len(train)), Run()
+    if saved := checkpoints.load():
+        learner.load_state_dict(saved.pop("learner"))
+        run = Run(**saved)
+        log.info(f"{job.name}: resuming at step {run.step:,} of {schedule.steps:,}.")
+    run.loss_sum = run.loss_sum.to(learner.hardware.device)
+    learner.network.train()
+    saved_at = time.monotonic()
+    started = saved_at - run.seconds
+
+    size, steps = schedule.batch_size, schedule.steps_per_epoch
+    with progress(f"train {job.name}", schedule.steps * size, "faces", done=run.step * size) as bar:
+        for epoch in range(run.step // steps, schedule.epochs):
+            order = torch.from_numpy(np.random.default_rng([job.seed, epoch]).permutation(len(train)))
+            for pixels, targets in train.batches(order[run.step % steps * size : steps * size], size):
+                torch.manual_seed(int(np.random.SeedSequence([job.seed, run.step]).generate_state(1)[0]))
+                try:
+                    run.loss_sum += learner.step(*augment(pixels, targets, job.settings), schedule.factor(run.step))
+                    run.step, run.seconds = run.step + 1, time.monotonic() - started
+                    if run.step % steps == 0:
+                        end_epoch(run, learner, validation, schedule)
+                        bar.set_postfix_str(f"best validation error {run.best['val_geodesic']:.2f}°", False)
+                        on_epoch(run.history)
+                except (torch.linalg.LinAlgError, np.linalg.LinAlgError, FloatingPointError):
+                    raise HeadposeError(
+                        f"the loss stopped being a number in epoch {epoch + 1}. Lower the learning rates, "
+                        "or set `clip`."
+                    ) from None
+                if time.monotonic() - saved_at >= 60 * job.settings.checkpoint_minutes:
+                    checkpoints.save(run.step, vars(run) | {"learner": learner.state_dict()})
+                    saved_at = time.monotonic()
+                bar.update(size)
+    return run
+
+
+def end_epoch(run: Run, learner: Learner, validation: Faces, schedule: Schedule) -> None:
+    if not math.isfinite(loss := run.loss_sum.item() / schedule.steps_per_epoch):
+        raise FloatingPointError
+    run.loss_sum.zero_()
+    error = errors(learner.predict(validation), validation.rotations).mean()
+    row = {
+        "epoch": run.step // schedule.steps_per_epoch,
+        "seconds": run.seconds,
+        "train_loss": loss,
+        "val_geodesic": float(error.geodesic),
+        "val_mae": float(error.mae),
+        "backbone_lr": schedule.settings.backbone_lr * schedule.factor(run.step - 1),
+    }
+    run.history.append(row | system_metrics(learner.hardware.device))
+    if run.best is run.history[-1]:
+        run.best_weights = {name: value.to("cpu", copy=True) for name, value in learner.network.state_dict().items()}
+
+
+def system_metrics(device: torch.device) -> dict[str, float]:
+    metrics = {
+        "system/cpu_utilization_percentage": psutil.cpu_percent(),  # since the last call
+        "system/process_memory_megabytes": psutil.Process().memory_info().rss / 1e6,
+    }
+    if device.type == "cuda":
+        metrics["system/gpu_0_memory_usage_megabytes"] = torch.cuda.max_memory_allocated(device) / 1e6
+    return metrics
