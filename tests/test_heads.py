@@ -4,6 +4,8 @@ import pytest
 from headpose.datasets.heads import scene
 from headpose.datasets.heads.mesh import bust
 from headpose.datasets.heads.raster import normals, rasterise
+from headpose.detection.graphs import write_graphs
+from headpose.detection.mtcnn import MTCNN
 
 
 def square(left, top, side, depth):
@@ -95,3 +97,25 @@ def test_views_are_square_pictures_with_room_around_the_box(person):
         assert min(x, y) > 0 and max(x + width, y + height) < scene.SIZE
         assert 1.8 < scene.SIZE / np.sqrt(width * height) < 2.5
         assert (np.abs(view.angles) <= [90, 45, 35]).all()
+
+
+def test_a_detector_of_real_faces_agrees_with_the_labels(tmp_path):
+    write_graphs(tmp_path)
+    views = [view for person in range(30) for view in scene.render_person(4, person)]
+    views = [view for view in views if abs(view.angles[0]) < 45]
+    detections = MTCNN(tmp_path, threads=1).detect([view.image for view in views], min_face=40)
+    found = [(view, faces) for view, faces in zip(views, detections, strict=True) if len(faces.boxes)]
+    assert len(found) > 0.8 * len(views)
+
+    yaw, pitch, roll = np.transpose([view.angles for view, _ in found])
+    marks = np.array([faces.landmarks[0] for _, faces in found])
+    left_eye, right_eye, nose, *_ = (marks @ [1, 1j]).T  # x + iy
+    eye_line = right_eye - left_eye
+    nose_offset = (nose - (marks @ [1, 1j]).mean(axis=1)) / eye_line
+    assert np.corrcoef(yaw, nose_offset.real)[0, 1] < -0.7
+    assert np.corrcoef(pitch, nose_offset.imag)[0, 1] < -0.6
+    assert np.corrcoef(roll, np.angle(eye_line))[0, 1] > 0.7
+
+    boxes = np.array([view.box for view, _ in found])
+    inside = (marks > boxes[:, None, :2]) & (marks < boxes[:, None, :2] + boxes[:, None, 2:])
+    assert inside.mean() > 0.95

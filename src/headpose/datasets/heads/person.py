@@ -33,8 +33,9 @@ ACTIONS = "faceunits01/targets/faceunits/*.target"
 EXPRESSIONS: list[tuple[float, dict[str, float]]] = [
     (0.30, {"jawOpen": 0.05}),
     (0.15, {"mouthSmile": 0.9, "cheekSquint": 0.5, "mouthDimple": 0.3}),
-    (0.25, {"mouthSmile": 1.2, "mouthUpperUp": 0.8, "mouthStretch": 0.5, "jawOpen": 0.25, "eyeSquint": 0.6}),
-    (0.12, {"jawOpen": 0.35, "mouthLowerDown": 0.4, "mouthUpperUp": 0.3, "mouthFunnel": 0.2}),
+    (0.10, {"mouthSmile": 1.4, "mouthUpperUp": 1.0, "mouthLowerDown": 0.9, "jawOpen": 0.3, "eyeSquint": 0.9}),
+    (0.17, {"mouthSmile": 1.2, "mouthUpperUp": 0.8, "mouthStretch": 0.5, "jawOpen": 0.25, "eyeSquint": 0.6}),
+    (0.10, {"jawOpen": 0.35, "mouthLowerDown": 0.4, "mouthUpperUp": 0.3, "mouthFunnel": 0.2}),
     (0.06, {"jawOpen": 0.9, "mouthUpperUp": 0.6, "mouthSmile": 0.5, "noseSneer": 0.5, "eyeSquint": 0.7}),
     (0.04, {"jawOpen": 0.6, "browInnerUp": 1.0, "browOuterUp": 1.0, "eyeWide": 0.8}),
     (0.05, {"browDown": 1.0, "mouthFrown": 0.7, "mouthPress": 0.6, "eyeSquint": 0.7}),

@@ -28,15 +28,16 @@ def backdrop(rng: Generator, size: int) -> np.ndarray:
 def occlude(rng: Generator, image: np.ndarray, skin: np.ndarray) -> None:
     """Reach up to the face with the fingers of a hand, or with something held."""
     size = image.shape[1]
-    fingers = rng.choice([1, 4], p=[0.3, 0.7])
+    fingers = 4 if rng.random() < 0.65 else 1
+    thickness = int(size * (0.06 if fingers > 1 else rng.uniform(0.04, 0.3)))
     colour = skin * rng.uniform(0.5, 1.1) if fingers > 1 else any_colour(rng)
-    tip, angle = rng.normal([0.5, 0.68], [0.16, 0.07]) * size, rng.normal(0, 0.6)
+    tip, angle = rng.normal([0.47, 0.68], [0.18, 0.07]) * size + (0, thickness / 2), rng.normal(0, 0.6)
     along, across = np.array([np.sin(angle), np.cos(angle)]), np.array([np.cos(angle), -np.sin(angle)])
     mask = np.zeros((size, size), np.float32)
     for finger in range(fingers):
-        start = tip + size * (0.055 * finger * across + rng.uniform(0, 0.1) * along)
-        ends = np.array([start, tip + size * (0.08 * across + along)], np.int32)
-        cv2.polylines(mask, [ends], False, 1, size // (20 if fingers > 1 else 10))
+        start = tip + size * (0.07 * finger * across + rng.uniform(0, 0.04) * along)
+        ends = np.array([start, tip + size * (0.1 * across + along)], np.int32)
+        cv2.polylines(mask, [ends], False, 1, thickness)
     coat(image, colour * cv2.blur(mask, (7, 7)) ** 2, mask)
 
 

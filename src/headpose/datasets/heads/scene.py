@@ -20,7 +20,7 @@ SIZE = 128
 CANVAS = 160  # drawn larger, then shrunk, for smooth edges
 LIMITS = np.array([90, 45, 35])  # of yaw, pitch and roll
 NECK = np.array([[0], [-0.9], [-0.3]], np.float32)  # where the head turns on the shoulders
-MESH_PITCH = -5  # the label that 300W-LP would give the mesh as it stands
+MESH_PITCH = -6  # the label that 300W-LP would give the mesh as it stands
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _render_view(rng: Generator, person: Person, complexion: np.ndarray) -> View
     depth = np.full((CANVAS, CANVAS), np.inf, np.float32)
     for surface in [body, *random_wear(rng, person, haircut)]:
         _draw(image, depth, surface, torso, camera, lighting)
-    if rng.random() < 0.15:
+    if rng.random() < 0.2:
         photo.occlude(rng, image, skin.skin_colour(rng, person))
 
     marks = (camera.project(landmarks(points))[:2] + 0.5) * SIZE / CANVAS
@@ -89,7 +89,7 @@ def head_to_camera(angles: ArrayLike) -> np.ndarray:
 
 def _random_angles(rng: Generator) -> tuple[float, float, float]:
     yaw = rng.uniform(-90, 90) if rng.random() < 0.55 else rng.normal(0, 22)
-    tilt = rng.normal(0, [12, 9]) if rng.random() < 0.6 else rng.uniform(-LIMITS[1:], LIMITS[1:])
+    tilt = rng.normal([-4, 0], [13, 10]) if rng.random() < 0.6 else rng.uniform(-LIMITS[1:], LIMITS[1:])
     return tuple(np.clip([yaw, *tilt], -LIMITS, LIMITS).tolist())
 
 
@@ -98,7 +98,7 @@ def _frame(rng: Generator, rotation: np.ndarray, marks: np.ndarray) -> Camera:
     turned = rotation @ marks
     low, high = turned.min(axis=1, keepdims=True), turned.max(axis=1, keepdims=True)
     zoom = CANVAS / (rng.uniform(1.95, 2.1) * np.sqrt((high - low)[:2].prod()))
-    return Camera(rotation, rotation.T @ (low + high) / 2, 1 / rng.uniform(0.02, 0.13), float(zoom))
+    return Camera(rotation, rotation.T @ (low + high) / 2, 1 / rng.uniform(0.005, 0.08), float(zoom))
 
 
 def _draw(

@@ -81,6 +81,7 @@ def random_complexion(rng: Generator, person: Person) -> np.ndarray:
     )
     tone -= 0.07 * rough * ramp(noise(rng, shape, 24, 1.5), 0.3, 2) * 3 * _blob(0, 0.4, 0.7, 0.2)
     tone -= 0.15 * rough * rng.random() * _blob(0.33, -0.14, 0.16, 0.04)
+    tone -= 0.15 * person.old * ramp(np.abs(noise(rng, shape, 6, 12)), 0.3, 0)  # wrinkles
     smile_line = 0.19 + 0.2 * np.sqrt(ramp(HEIGHT, -0.35, -0.8))
     crease = ramp(np.abs(SIDE - smile_line), 0.05, 0) * ramp(np.abs(HEIGHT + 0.55), 0.28, 0.1)
     tone -= 0.28 * rough * rng.random() * crease
@@ -97,7 +98,7 @@ def _brows(rng: Generator, person: Person, grain: np.ndarray) -> np.ndarray:
     half = (rng.uniform(0.016, 0.04) + 0.015 * person.male) * (1 - 0.6 * along**2)
     ends = ramp(along, 0, 0.12) * ramp(along, 1, 0.85)
     return (
-        rng.uniform(0.6, 1) * ends * ramp(np.abs(HEIGHT[BROWS] - middle) - half + 0.007 * grain, 0.02, -0.01)
+        rng.uniform(0.45, 1) * ends * ramp(np.abs(HEIGHT[BROWS] - middle) - half + 0.007 * grain, 0.02, -0.01)
     )
 
 

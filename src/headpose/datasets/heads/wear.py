@@ -14,7 +14,7 @@ from headpose.datasets.heads.person import Person
 from headpose.datasets.heads.raster import unit
 from headpose.datasets.heads.surface import Surface, sheet
 
-HAIRS = [(22, 20, 20), (34, 27, 24), (56, 40, 31), (88, 60, 42), (135, 88, 52), (205, 170, 120)]
+HAIRS = [(22, 20, 20), (34, 27, 24), (56, 40, 31), (88, 60, 42), (135, 88, 52), (225, 190, 140)]
 GREYS = [(85, 82, 80), (215, 212, 208)]
 AROUND = np.linspace(-np.pi, np.pi, 29)  # radians from the nose
 CROWN = np.array([0, 0.25, 0])[:, None, None]  # the centre of the skull
@@ -36,7 +36,7 @@ class Haircut:
 
 
 def random_haircut(rng: Generator, person: Person) -> Haircut:
-    darkness = 1 + 3 * person.pigment
+    darkness = 0.7 + 3 * person.pigment
     colour = shade_of(rng, GREYS if person.old else HAIRS, rng.random() ** (1 if person.old else darkness))
     hangs = rng.random() < (0.12 if person.male else 0.75)
     bald = person.male and rng.random() < 0.08 + 0.25 * person.old
@@ -80,10 +80,10 @@ def _hair(rng: Generator, dome: np.ndarray, haircut: Haircut, volume: float) -> 
 
     edge = haircut.hairline(around)
     if rng.random() < 0.25:  # a fringe
-        fringe = rng.uniform(0.15, 0.5) + rng.normal(0, 0.25) * around
-        edge = np.minimum(edge, np.where(np.abs(around) < 1.1, fringe, 1))
+        fringe = rng.uniform(0.15, 0.5) + rng.normal(0, 0.35) * around
+        edge = np.minimum(edge, np.where(np.abs(around) < 1.1, fringe.clip(0.05), 1))
     if haircut.length:
-        left, right = np.where(rng.random(2) < 0.25, 1.85, rng.uniform(0.75, 1.35, 2))
+        left, right = np.where(rng.random(2) < 0.25, 1.85, rng.uniform(0.65, 1.3, 2))
         curtain = np.maximum(ramp(around, 0.2 - left, -left - 0.2), ramp(around, right - 0.2, right + 0.2))
         edge = (
             edge
