@@ -1,1 +1,16 @@
 """Train, compare and ship head-pose models."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from headpose.inference.estimator import Estimator
+
+
+def load(model: str | Path) -> "Estimator":
+    """Load a model folder, or an MLflow URI such as `models:/headpose-demo@champion`."""
+    from headpose.inference.estimator import Estimator
+    from headpose.model_source import model_folder
+
+    with model_folder(model) as folder:
+        return Estimator(folder)

@@ -79,7 +79,9 @@ def build_parser() -> argparse.ArgumentParser:
     rollback.add_argument("protocol", nargs="?", metavar="PROTOCOL", help="needed if the grid has several")
     choice = rollback.add_mutually_exclusive_group()
     choice.add_argument("--to", type=int, metavar="VERSION", help="default: the previous champion")
-    choice.add_argument("--unpin", action="store_true", help="lift the pin, so that challengers can win again")
+    choice.add_argument(
+        "--unpin", action="store_true", help="lift the pin, so that challengers can win again"
+    )
 
     stages = command("stage", "run one stage, as dvc.yaml does").add_subparsers(dest="stage", required=True)
     for name, subject in STAGES.items():

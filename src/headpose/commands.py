@@ -11,13 +11,16 @@ from pathlib import Path
 from headpose.config import Study
 from headpose.errors import HeadposeError, UsageError, suggest
 from headpose.files import write_json
+from headpose.model_source import model_folder
 from headpose.params import load_study
 from headpose.project import Project
 
 log = logging.getLogger(__name__)
 
 
-def init(folder: Path, study: str, data: list[tuple[str, str]], changes: list[tuple[str, str]], force: bool) -> None:
+def init(
+    folder: Path, study: str, data: list[tuple[str, str]], changes: list[tuple[str, str]], force: bool
+) -> None:
     from headpose.studies.compose import compose
     from headpose.studies.scaffold import scaffold
 
@@ -97,15 +100,3 @@ def reported_if_it_fails(project: Project, study: Study, job: str) -> Iterator[N
             write_json(project.failure(job), {"fingerprint": project.fingerprint(job), "cause": cause})
             report(project, study)
         raise HeadposeError(f"Job {job} failed: {cause}") from None
-
-
-@contextmanager
-def model_folder(model: str) -> Iterator[Path]:
-    """Yield a model folder as given, or the one behind an MLflow URI."""
-    if not model.startswith(("models:/", "runs:/")):
-        yield Path(model)
-        return
-    from headpose.registry.store import download_model
-
-    with download_model(Project(Path.cwd()), model) as folder:
-        yield folder

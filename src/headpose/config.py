@@ -156,7 +156,9 @@ class Study(Section):
     @property
     def used_datasets(self) -> list[str]:
         protocols = [self.protocols[name] for name in self.grid.protocols]
-        return sorted({name for each in protocols for name in each.train + each.test} | {*self.extra_datasets})
+        return sorted(
+            {name for each in protocols for name in each.train + each.test} | {*self.extra_datasets}
+        )
 
     @model_validator(mode="before")
     @classmethod

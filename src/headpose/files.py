@@ -51,5 +51,7 @@ def read_json(path: Path) -> Any:
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
     """Write a table in which no text can be taken for a formula by a spreadsheet."""
     text = table.select_dtypes(include=["str", "object"])
-    inert = {name: text[name].astype("str").str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
+    inert = {
+        name: text[name].astype("str").str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text
+    }
     write_text(path, table.assign(**inert).to_csv(index=False, lineterminator="\n"))

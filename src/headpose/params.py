@@ -23,7 +23,9 @@ def parse_yaml(source: str | bytes, origin: str) -> Any:
 
 def load_study(path: Path) -> Study:
     if not path.is_file():
-        raise HeadposeError(f"No {path.name} in {path.parent}. Go to a project, or make one: headpose init DIR")
+        raise HeadposeError(
+            f"No {path.name} in {path.parent}. Go to a project, or make one: headpose init DIR"
+        )
     return parse_study(path.read_bytes(), path.name)
 
 

@@ -15,7 +15,13 @@ def progress(title: str, total: int, unit: str, done: int = 0) -> tqdm:
     """Return a bar with the time left, which writes rarely when it goes to a log."""
     interval = 0.2 if sys.stderr.isatty() else 15
     return tqdm(
-        desc=title, total=total, initial=done, unit=f" {unit}", mininterval=interval, miniters=1, smoothing=0.05
+        desc=title,
+        total=total,
+        initial=done,
+        unit=f" {unit}",
+        mininterval=interval,
+        miniters=1,
+        smoothing=0.05,
     )
 
 

@@ -49,7 +49,9 @@ class Project:
 
     def relative(self, path: str) -> str:
         """Return how params.yaml should name a path from the command line: relative, if it is inside."""
-        whole, root = (Path(os.path.normpath(Path(each).expanduser().absolute())) for each in (path, self.root))
+        whole, root = (
+            Path(os.path.normpath(Path(each).expanduser().absolute())) for each in (path, self.root)
+        )
         return (whole.relative_to(root) if whole.is_relative_to(root) else whole).as_posix()
 
     def plan(self, kind: str, name: str) -> Path:

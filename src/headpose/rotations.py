@@ -63,3 +63,13 @@ def geodesic(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     sine = np.linalg.norm(turn - np.swapaxes(turn, -1, -2), axis=(-2, -1)) / np.sqrt(8)
     cosine = (np.trace(turn, axis1=-2, axis2=-1) - 1) / 2
     return np.degrees(np.arctan2(sine, cosine))
+
+
+def to_quaternion(rotation: np.ndarray) -> np.ndarray:
+    """Return x, y, z, w with w ≥ 0. Shape: (3, 3) → (4,)."""
+    twist = (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
+    outer = np.empty((4, 4))  # 4 q qᵀ, whose largest row is the best conditioned
+    outer[:3, :3] = rotation + rotation.T + (1 - np.trace(rotation)) * np.eye(3)
+    outer[3] = outer[:, 3] = [*twist, 1 + np.trace(rotation)]
+    row = outer[outer.diagonal().argmax()]
+    return row / np.copysign(np.linalg.norm(row), row[3])

@@ -38,7 +38,9 @@ def read_label(path: str) -> Label:
     if len(numbers) != 12:
         raise ValueError(f"it has {len(numbers)} numbers, not a rotation's 9 and a position's 3")
     rotation, (x, y, z) = numbers[:9].reshape(3, 3), numbers[9:]
-    if not (np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01) and np.linalg.det(rotation) > 0 and z > 0):
+    if not (
+        np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01) and np.linalg.det(rotation) > 0 and z > 0
+    ):
         raise ValueError("its numbers are not a rotation and a position in front of the camera")
     head = IMAGE_CENTER[0] + FOCAL_LENGTH * x / z, IMAGE_CENTER[1] + FOCAL_LENGTH * y / z
     return Label(tuple(rotations.folded_euler(rotation)), head=head)

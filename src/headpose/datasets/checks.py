@@ -80,9 +80,15 @@ def run_checks(name: str, labels: pd.DataFrame, dataset: Dataset, docs: Path) ->
         progress_bars=ProgressBarsConfig(globally=False),
     )
     context = gx.get_context(project_config=config, mode="ephemeral")
-    batch = context.data_sources.add_pandas(name).add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
+    batch = (
+        context.data_sources.add_pandas(name)
+        .add_dataframe_asset(name)
+        .add_batch_definition_whole_dataframe(name)
+    )
     suite = context.suites.add(gx.ExpectationSuite(name, expectations(dataset)))
-    definition = context.validation_definitions.add(gx.ValidationDefinition(name=name, data=batch, suite=suite))
+    definition = context.validation_definitions.add(
+        gx.ValidationDefinition(name=name, data=batch, suite=suite)
+    )
     table = with_derived_columns(labels)
     outcome = definition.run(batch_parameters={"dataframe": table}, result_format="SUMMARY")
     context.build_data_docs()
@@ -92,6 +98,8 @@ def run_checks(name: str, labels: pd.DataFrame, dataset: Dataset, docs: Path) ->
 def explain(check: Any, table: pd.DataFrame) -> str:
     line = f"Expected: {check.expectation_config.description}"
     if rows := check.result.get("partial_unexpected_index_list"):
-        return f"{line} Faults: {check.result['unexpected_count']:,}, as in {'; '.join(table.origin[rows[:3]])}."
+        return (
+            f"{line} Faults: {check.result['unexpected_count']:,}, as in {'; '.join(table.origin[rows[:3]])}."
+        )
     observed = check.result.get("observed_value")
     return f"{line} Found: {observed:.3g}." if isinstance(observed, float) else line

@@ -12,12 +12,11 @@ from headpose.datasets.sample import Label, Listing, Sample
 IMAGE_SIDE = 450
 
 # 300W-LP's own landmarks belong to the unturned source face, so its box is that of a mean face in the
-# labelled pose. These are the right half's outermost landmarks (jaw, chin, eyebrow, nose) in the
-# label's units, from a least-squares fit to the unturned views.
-HALF_FACE = 1000.0 * np.array(
-    [[73, -20, -24], [66, 25, -30], [53, 63, -44], [27, 85, -70], [0, 91, -94]]
-    + [[58, -38, -79], [36, -48, -95], [11, -42, -108], [0, 5, -131]]
-)
+# labelled pose. These are one half's outermost landmarks, in thousands of the label's
+# units, from a least-squares fit to the unturned views.
+JAW = [[73, -20, -24], [66, 25, -30], [53, 63, -44], [27, 85, -70], [0, 91, -94]]
+BROW_AND_NOSE = [[58, -38, -79], [36, -48, -95], [11, -42, -108], [0, 5, -131]]
+HALF_FACE = 1000.0 * np.array(JAW + BROW_AND_NOSE)
 MEAN_FACE = np.concatenate([HALF_FACE, HALF_FACE * [-1, 1, 1]])
 
 # Every view of a photo, mirrored or not, has one subject. So do AFW's and HELEN's photos of one number.

@@ -36,7 +36,9 @@ def write_pixels(chunks: Iterable[list[dict]], folder: Path) -> pd.DataFrame:
     tables, remaining = [], iter(chunks)
     for number, first in zip(count(), remaining):
         path, size = folder / f"shard-{number:04}.parquet", 0
-        with pq.ParquetWriter(path, PIXELS, compression="none", use_dictionary=False, write_statistics=False) as shard:
+        with pq.ParquetWriter(
+            path, PIXELS, compression="none", use_dictionary=False, write_statistics=False
+        ) as shard:
             for rows in chain([first], remaining):
                 tables.append(pa.Table.from_pylist(rows, SCHEMA))
                 shard.write_table(pixels := pa.Table.from_pylist(rows, PIXELS))
@@ -81,5 +83,8 @@ def read_pixels(folder: Path, rows: np.ndarray) -> Iterator[tuple[int, list[byte
                 end = start + shard.metadata.row_group(group).num_rows
                 first, last = np.searchsorted(rows, [start, end])
                 if last > first:
-                    yield first, shard.read_row_group(group)["pixels"].take(rows[first:last] - start).to_pylist()
+                    yield (
+                        first,
+                        shard.read_row_group(group)["pixels"].take(rows[first:last] - start).to_pylist(),
+                    )
                 start = end

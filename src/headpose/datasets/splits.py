@@ -63,7 +63,9 @@ def check_extra_data(name: str, tables: Tables, sides: dict[str, dict[str, Part]
         held_out = {each: select(tables[each], part) for each, part in sides[side].items()}
         check_no_shared_subject({name: extra}, held_out, "train", side)
         if shared := images_in([extra]) & images_in(held_out.values()):
-            raise HeadposeError(f"extra_data: {name} holds {len(shared):,} images of the {side} part. Remove them.")
+            raise HeadposeError(
+                f"extra_data: {name} holds {len(shared):,} images of the {side} part. Remove them."
+            )
 
 
 def trainable_rows(labels: pd.DataFrame) -> pd.DataFrame:
@@ -118,7 +120,9 @@ def describe(name: str, side: str, rows: pd.DataFrame, barred: set[str]) -> Part
     without = sorted(images_in([rows]) & barred)
     faces = kept(rows)[lambda table: ~table.digest.isin(without)]
     if without:
-        log.warning(f"{name}: {len(without):,} images of the {side} part are also held out. Leaving them out.")
+        log.warning(
+            f"{name}: {len(without):,} images of the {side} part are also held out. Leaving them out."
+        )
     if len(faces) < (2 if side == "train" else 1):
         raise HeadposeError(
             f"{name} leaves too few faces for the {side} part. A person goes to one side only, so train, "

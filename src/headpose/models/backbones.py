@@ -74,7 +74,9 @@ def load_weights(backbone: nn.Module, file: str) -> None:
     try:
         stored = {timm_key(key): value for key, value in load_file(file).items()}
     except SafetensorError as error:
-        raise HeadposeError(f"{file} is not a safetensors file ({error}). Pickles are never loaded.") from None
+        raise HeadposeError(
+            f"{file} is not a safetensors file ({error}). Pickles are never loaded."
+        ) from None
     last = classifier(backbone)
     head = {id(parameter) for parameter in last.parameters()} if last is not None else set()
     needed = {
@@ -82,7 +84,9 @@ def load_weights(backbone: nn.Module, file: str) -> None:
         for key, value in backbone.state_dict(keep_vars=True).items()
         if id(value) not in head and not key.endswith("num_batches_tracked")
     }
-    if wrong := [key for key, value in needed.items() if key not in stored or stored[key].shape != value.shape]:
+    if wrong := [
+        key for key, value in needed.items() if key not in stored or stored[key].shape != value.shape
+    ]:
         raise HeadposeError(
             f"{file} does not fit this backbone: {len(wrong)} tensors are missing or have another shape, "
             f"such as {wrong[0]}."
@@ -95,4 +99,8 @@ def timm_key(key: str) -> str:
     if ".rbr_" not in key:
         return key
     key = re.sub(r"^stage(\d)", lambda stage: f"stages.{int(stage[1]) - 1}" if int(stage[1]) else "stem", key)
-    return key.replace("rbr_dense", "conv_kxk").replace("rbr_1x1", "conv_1x1").replace("rbr_identity", "identity")
+    return (
+        key.replace("rbr_dense", "conv_kxk")
+        .replace("rbr_1x1", "conv_1x1")
+        .replace("rbr_identity", "identity")
+    )

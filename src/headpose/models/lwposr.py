@@ -96,7 +96,9 @@ class LwPosr(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         first, second, estimates = images, images, []
-        for sharp, smooth, head, weight in zip(self.sharp, self.smooth, self.heads, STAGE_WEIGHTS, strict=True):
+        for sharp, smooth, head, weight in zip(
+            self.sharp, self.smooth, self.heads, STAGE_WEIGHTS, strict=True
+        ):
             first, second = sharp(first), smooth(second)
             estimates.append(weight * head(first * second))
         return torch.stack(estimates).sum(dim=0) / sum(STAGE_WEIGHTS)

@@ -49,7 +49,10 @@ class PoseNetwork(nn.Module):
         """Return the number of parameters, and of multiply-accumulates for one face."""
         face = self.mean.new_zeros(1, 3, self.image_size, self.image_size)
         # The plain kernel spells attention out as matrix products, which the counter knows.
-        with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        with (
+            nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH),
+            FlopCounterMode(display=False) as counter,
+        ):
             self.eval().backbone(face)
         return sum(parameter.numel() for parameter in self.parameters()), counter.get_total_flops() // 2
 
@@ -61,7 +64,7 @@ def check_choices(settings: Settings) -> None:
     representation = choose("representation", settings.representation, REPRESENTATIONS)
     if not isinstance(representation, Representation):
         raise HeadposeError(
-            f"representation: {settings.representation} must be a headpose.models.representations.Representation."
+            f"representation: {settings.representation} is not a Representation. See docs/variants.md."
         )
     pairing = f"loss: {settings.loss} does not go with the representation {settings.representation}"
     if settings.loss in losses.NEEDS_ROTATION and not representation.is_rotation:

@@ -83,7 +83,9 @@ def open_store(project: Project, name: str) -> Iterator[Store]:
 def download_model(project: Project, uri: str) -> Iterator[Path]:
     """Yield the model folder behind an MLflow URI. None of the model's code is run."""
     if (store := tracking_uri(project)) == project.default_store and not project.store_file.exists():
-        raise HeadposeError(f"There is no MLflow store here for {uri}. Go to the project, or set MLFLOW_TRACKING_URI.")
+        raise HeadposeError(
+            f"There is no MLflow store here for {uri}. Go to the project, or set MLFLOW_TRACKING_URI."
+        )
     mlflow.set_tracking_uri(store)
     with tempfile.TemporaryDirectory() as scratch:
         with explained(f"fetch {uri}"):

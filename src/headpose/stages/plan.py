@@ -59,7 +59,9 @@ def own_files(project: Project, variant: str, settings: Settings) -> dict[str, s
         if file is not None:
             if not (project.root / file).is_file():
                 also = ', or say "pretrained" or "random"' if key == "weights" else ""
-                raise HeadposeError(f"params.yaml: variants.{variant}.{key}: no file {file}. Correct the path{also}.")
+                raise HeadposeError(
+                    f"params.yaml: variants.{variant}.{key}: no file {file}. Correct the path{also}."
+                )
             hashes[key] = file_digest(project.root / file)
     return hashes
 

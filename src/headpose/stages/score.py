@@ -15,9 +15,13 @@ def score(model: Path, data: Path, cropped: bool = False) -> dict[str, float]:
     tested = [sample for sample in listing.samples if sample.split == "test"] or listing.samples
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "faces"
-        prepare_listing(data.name, listing._replace(samples=tested), Dataset(path="", cropped=cropped), folder)
+        prepare_listing(
+            data.name, listing._replace(samples=tested), Dataset(path="", cropped=cropped), folder
+        )
         labels = shards.read_labels(folder)
         if splits.kept(labels).empty:
-            raise HeadposeError(f"No face was found in {data}. Give boxes, or --cropped if each image is one face.")
+            raise HeadposeError(
+                f"No face was found in {data}. Give boxes, or --cropped if each image is one face."
+            )
         part = splits.describe(data.name, "test", labels, set())
         return summarize(scorer.predict(folder, part), part)

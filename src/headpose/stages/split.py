@@ -14,7 +14,9 @@ def split(project: Project, name: str) -> None:
     plan = project.planned("protocols", name)
     protocol = Protocol(train=plan["train"], test=plan["test"])
     extra = [dataset for dataset in plan["extra_data"] if dataset not in protocol.train + protocol.test]
-    tables = {each: shards.read_labels(project.prepared(each)) for each in protocol.train + protocol.test + extra}
+    tables = {
+        each: shards.read_labels(project.prepared(each)) for each in protocol.train + protocol.test + extra
+    }
     sides = splits.split_protocol(protocol, tables)
     for dataset in extra:
         splits.check_extra_data(dataset, tables, sides)
@@ -27,4 +29,6 @@ def split(project: Project, name: str) -> None:
     write_json(project.manifest(name, "train"), {side: sides[side] for side in ("train", "validation")})
     write_json(project.manifest(name, "test"), {"test": sides["test"]})
     for side, parts in sides.items():
-        log.info(f"{name} {side}: " + ", ".join(f"{part['faces']:,} of {each}" for each, part in parts.items()))
+        log.info(
+            f"{name} {side}: " + ", ".join(f"{part['faces']:,} of {each}" for each, part in parts.items())
+        )

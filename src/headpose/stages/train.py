@@ -76,14 +76,21 @@ def load_faces(project: Project, parts: dict[str, splits.Part], crop: Crop, devi
 
 def write_weights(network: PoseNetwork, validation: Faces, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    save_file({name: value.contiguous() for name, value in network.backbone.state_dict().items()}, folder / WEIGHTS)
+    save_file(
+        {name: value.contiguous() for name, value in network.backbone.state_dict().items()}, folder / WEIGHTS
+    )
     export(network, validation.read(torch.arange(min(len(validation), 8))).numpy(), folder / GRAPH)
     write_graphs(folder)
 
 
 def describe_data(project: Project, name: str, part: splits.Part) -> dict:
     summary = read_json(project.prepared(name) / shards.SUMMARY)
-    return {"kind": summary["kind"], "licence": summary["licence"], "faces": part["faces"], "hash": part["hash"]}
+    return {
+        "kind": summary["kind"],
+        "licence": summary["licence"],
+        "faces": part["faces"],
+        "hash": part["hash"],
+    }
 
 
 def describe_weights(network: PoseNetwork, settings: Settings) -> dict[str, str]:

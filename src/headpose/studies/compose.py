@@ -19,7 +19,9 @@ COMMENT_COLUMN = 32
 def compose(study: str, data: Sequence[tuple[str, str]] = (), changes: Sequence[tuple[str, str]] = ()) -> str:
     yaml = YAML()
     yaml.width = 4096
-    yaml.representer.add_representer(type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null"))
+    yaml.representer.add_representer(
+        type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
     params = yaml.load(FOLDER / f"{study}.yaml")
     recipe = {} if study == "paper" else yaml.load(FOLDER / "modern.yaml")
     params["defaults"] = explained(Settings().model_dump() | dict(recipe) | dict(params["defaults"] or {}))
@@ -58,7 +60,9 @@ def change(params: Any, key: str, value: Any) -> None:
         key = f"defaults.{key}"
     *parents, last = key.split(".")
     if (first := (parents or [last])[0]) not in params:
-        raise UsageError(f'--set {key}: "{first}" is not a key. {suggest(first, [*params, *Settings.model_fields])}')
+        raise UsageError(
+            f'--set {key}: "{first}" is not a key. {suggest(first, [*params, *Settings.model_fields])}'
+        )
     for parent in parents:
         if not isinstance(params := params.setdefault(parent, inline({})), dict):
             raise UsageError(f'--set {key}: "{parent}" has no keys of its own. Set it whole.')

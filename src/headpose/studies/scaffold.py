@@ -21,7 +21,9 @@ def scaffold(project: Project, params: str, force: bool) -> None:
     root = project.root
     files = {project.params: params, root / "dvc.yaml": (FOLDER / "dvc.yaml").read_text(encoding="utf-8")}
     if not force and (present := [path.name for path in files if path.exists()]):
-        raise HeadposeError(f"{root} already has {' and '.join(present)}. Choose another folder, or pass --force.")
+        raise HeadposeError(
+            f"{root} already has {' and '.join(present)}. Choose another folder, or pass --force."
+        )
     if not shutil.which("git"):
         raise HeadposeError("git is not installed, and DVC needs it. Install git, then try again.")
     for path, text in files.items():
@@ -40,7 +42,9 @@ def scaffold(project: Project, params: str, force: bool) -> None:
     if new_repository:  # so that the first run has a commit to record
         ours = [*files, project.identity_file, ".gitignore", ".dvcignore", ".dvc"]
         run(root, "git", "add", "--", *map(str, ours))
-        named = subprocess.run(["git", "var", "GIT_AUTHOR_IDENT"], cwd=root, capture_output=True).returncode == 0
+        named = (
+            subprocess.run(["git", "var", "GIT_AUTHOR_IDENT"], cwd=root, capture_output=True).returncode == 0
+        )
         author = [] if named else ["-c", "user.name=headpose", "-c", "user.email=headpose@localhost"]
         run(root, "git", *author, "commit", "--quiet", "--message", "Start a head-pose study")
 

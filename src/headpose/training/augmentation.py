@@ -38,7 +38,9 @@ def chance(like: Tensor, share: float) -> Tensor:
 
 def move(images: Tensor, rotations: Tensor, settings: Settings) -> tuple[Tensor, Tensor]:
     """Mirror, turn, zoom and shift. One map, A = Rz(turn) · F, moves the image, and the label to A R F."""
-    signs = F.pad(1.0 - 2 * chance(images, settings.mirror / 2)[:, None, None], (0, 2), value=1.0)  # F's diagonal
+    signs = F.pad(
+        1.0 - 2 * chance(images, settings.mirror / 2)[:, None, None], (0, 2), value=1.0
+    )  # F's diagonal
     turn = about_axis(2, math.radians(settings.turn) * uniform(images)) * signs
     zoom = 1 + settings.zoom * uniform(images, 1, 1)
     shift = 2 * settings.shift * uniform(images, 2, 1)

@@ -78,4 +78,7 @@ def parameter_groups(network: PoseNetwork, settings: Settings) -> list[dict[str,
     for parameter in network.parameters():
         rate = settings.head_lr if id(parameter) in head else settings.backbone_lr
         groups.setdefault((rate, settings.weight_decay * (parameter.ndim > 1)), []).append(parameter)
-    return [{"params": members, "peak_lr": rate, "weight_decay": decay} for (rate, decay), members in groups.items()]
+    return [
+        {"params": members, "peak_lr": rate, "weight_decay": decay}
+        for (rate, decay), members in groups.items()
+    ]

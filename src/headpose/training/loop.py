@@ -67,7 +67,9 @@ def fit(
             for pixels, targets in train.batches(order[run.step % steps * size : steps * size], size):
                 torch.manual_seed(int(np.random.SeedSequence([job.seed, run.step]).generate_state(1)[0]))
                 try:
-                    run.loss_sum += learner.step(*augment(pixels, targets, job.settings), schedule.factor(run.step))
+                    run.loss_sum += learner.step(
+                        *augment(pixels, targets, job.settings), schedule.factor(run.step)
+                    )
                     run.step, run.seconds = run.step + 1, time.monotonic() - started
                     if run.step % steps == 0:
                         end_epoch(run, learner, validation, schedule)
@@ -100,7 +102,9 @@ def end_epoch(run: Run, learner: Learner, validation: Faces, schedule: Schedule)
     }
     run.history.append(row | system_metrics(learner.hardware.device))
     if run.best is run.history[-1]:
-        run.best_weights = {name: value.to("cpu", copy=True) for name, value in learner.network.state_dict().items()}
+        run.best_weights = {
+            name: value.to("cpu", copy=True) for name, value in learner.network.state_dict().items()
+        }
 
 
 def system_metrics(device: torch.device) -> dict[str, float]:

@@ -39,4 +39,8 @@ class Schedule:
         if self.settings.schedule == "step":
             return self.settings.step_factor ** (step // self.steps_per_epoch // self.settings.step_epochs)
         done = (step + 0.5) / self.steps
-        return done / WARM_UP if done < WARM_UP else (1 + math.cos(math.pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
+        return (
+            done / WARM_UP
+            if done < WARM_UP
+            else (1 + math.cos(math.pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
+        )

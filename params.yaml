@@ -1,0 +1,44 @@
+# The demo: rendered heads, so there is no dataset to download. Minutes on two cores.
+format: 1
+name: headpose
+datasets:
+  heads: {render: {count: 8000, seed: 0}}
+protocols:
+  demo: {train: [heads], test: [heads]}
+defaults:
+  backbone: mobilenetv4_conv_small.e2400_r224_in1k # a timm name, lwposr, repvgg_b1g2 or file.py:name
+  weights: pretrained           # pretrained, random, or a .safetensors file for the backbone
+  representation: svd9          # svd9, sixd, quaternion, euler, vectors or file.py:name
+  loss: geodesic                # geodesic, l2, mae, mae_ortho or file.py:name
+  image_size: 96                # the side of the network's input, in pixels
+  crop_scale: 1.5               # the side of the crop, in face sizes
+  crop_lift: 0.1                # how far the crop is moved up, in face sizes
+  epochs: auto                  # a number, or auto: more passes over a smaller dataset
+  batch_size: 64                # faces in each step
+  backbone_lr: 2e-3             # learning rate of the backbone
+  head_lr: 2e-3                 # learning rate of the last layer
+  weight_decay: 0.05            # 0 gives Adam, more gives AdamW
+  schedule: one_cycle           # step, or one_cycle: a warm-up, then a decline
+  step_epochs: 10               # the step schedule lowers the rates this often
+  step_factor: 0.5              # and multiplies them by this
+  clip: 1.0                     # the largest gradient norm; 0 does not clip
+  mirror: true                  # mirror half of the faces
+  turn: 25                      # turn faces in the image plane by up to this many degrees
+  shift: 0.06                   # move the crop by up to this share of its side
+  zoom: 0.15                    # resize the crop by up to this share
+  color: 0.8                    # strength of brightness, contrast and colour changes, 0 to 1
+  blur: 0.3                     # share of faces that are blurred
+  erase: 0.4                    # share of faces with a patch covered
+  extra_data: []                # datasets to train on beside the protocol's
+  baseline: null                # the variant to compare with; null is the grid's first
+  device: auto                  # auto (cuda, then mps, then cpu) or one
+  compile: true                 # compile the network on a GPU, where a C compiler is installed
+  checkpoint_minutes: 5.0       # time between checkpoints
+variants:
+  paper:  # the paper's network, representation and loss, cut down to fit a laptop
+    backbone: tf_efficientnetv2_s.in21k_ft_in1k
+    image_size: 64
+    epochs: 1
+    backbone_lr: 1e-3
+  small: {epochs: 10}
+grid: {protocols: [demo], variants: [paper, small], seeds: [0]}

@@ -1,0 +1,103 @@
+"""What the grid's jobs left on disk."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from headpose.card import Card
+from headpose.config import Job, Study
+from headpose.errors import HeadposeError
+from headpose.evaluation.metrics import METRICS
+from headpose.files import digest, read_json
+from headpose.project import Project
+
+COLUMNS = ["protocol", "variant", "seed", "dataset", "n", "coverage", *METRICS]
+
+
+@dataclass(frozen=True)
+class Result:
+    project: Project
+    job: Job
+    card: Card
+    latency_ms: float
+    scores: dict[str, dict[str, float]]  # by test set
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        return pd.read_csv(self.project.history(self.job.name))
+
+    def predictions(self, dataset: str) -> pd.DataFrame:
+        text = dict.fromkeys(["dataset", "name", "subject"], "str")
+        path = self.project.evaluation(self.job.name) / "predictions.csv"
+        table = pd.read_csv(path, dtype=text, keep_default_na=False)
+        return table[table.dataset == dataset].reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class Results:
+    project: Project
+    study: Study
+    done: list[Result]
+    unfinished: dict[str, str]  # from a job's name to why
+
+    def of(self, protocol: str | None = None, variant: str | None = None) -> list[Result]:
+        return [
+            result
+            for result in self.done
+            if protocol in (None, result.job.protocol) and variant in (None, result.job.variant)
+        ]
+
+    def test_sets(self) -> list[tuple[str, str]]:
+        """Return each protocol and test set that has results."""
+        protocols = [name for name in self.study.grid.protocols if self.of(name)]
+        return [(name, dataset) for name in protocols for dataset in self.study.protocols[name].test]
+
+    def best(self, protocol: str) -> Result:
+        """Validation chooses, never a test set."""
+        return min(self.of(protocol), key=lambda result: result.card.validation_geodesic)
+
+    def table(self) -> pd.DataFrame:
+        rows = [
+            result.job.model_dump(exclude={"settings"}) | {"dataset": dataset} | scores
+            for result in self.done
+            for dataset, scores in result.scores.items()
+        ]
+        return pd.DataFrame(rows, columns=COLUMNS)
+
+    def require_all(self) -> None:
+        if self.unfinished:
+            lines = [f"  {job} {why}" for job, why in self.unfinished.items()]
+            raise HeadposeError(
+                "\n".join(["These jobs have no result. `dvc repro` runs them again.", *lines])
+            )
+
+
+def gather(project: Project, study: Study) -> Results:
+    """Read exactly the grid's jobs. A result of other settings, code or data counts as missing."""
+    done, unfinished = [], {}
+    for job in study.jobs:
+        try:
+            done.append(read_result(project, job))
+        except (FileNotFoundError, HeadposeError):
+            unfinished[job.name] = why_unfinished(project, job)
+    return Results(project, study, done, unfinished)
+
+
+def read_result(project: Project, job: Job) -> Result:
+    evaluation, card = (
+        read_json(project.evaluation(job.name) / "scores.json"),
+        Card.load(project.model(job.name)),
+    )
+    current = project.fingerprint(job.name)
+    test = digest(read_json(project.manifest(job.protocol, "test")))
+    if (card.fingerprint, evaluation["fingerprint"], evaluation["test"]) != (current, current, test):
+        raise HeadposeError("stale")
+    return Result(project, job, card, evaluation["latency_ms"], evaluation["scores"])
+
+
+def why_unfinished(project: Project, job: Job) -> str:
+    path = project.failure(job.name)
+    if path.exists() and (failure := read_json(path))["fingerprint"] == project.fingerprint(job.name):
+        return f"failed: {failure['cause']}"
+    return "is missing: it has not run with today's settings, code and data."

@@ -1,0 +1,110 @@
+"""From images to the pose of each face."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from headpose import images, rotations
+from headpose.card import GRAPH, Card
+from headpose.detection import framing
+from headpose.detection.mtcnn import MTCNN
+from headpose.inference.graph import PoseGraph
+
+Image = np.ndarray | bytes | str | Path
+Color = Literal["rgb", "bgr"]
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """One face. Angles are degrees: positive is to the image's left, up, and clockwise."""
+
+    yaw: float
+    pitch: float
+    roll: float
+    matrix: np.ndarray  # (3, 3): from the head's axes to the camera's
+    box: tuple[float, ...]  # x, y, width, height
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, box: np.ndarray) -> "Pose":
+        yaw, pitch, roll = rotations.to_euler(matrix).tolist()
+        return cls(yaw, pitch, roll, matrix, tuple(box.tolist()))
+
+    @property
+    def quaternion(self) -> np.ndarray:
+        """x, y, z, w, with w ≥ 0."""
+        return rotations.to_quaternion(self.matrix)
+
+
+class Estimator:
+    def __init__(self, folder: Path) -> None:
+        self.card = Card.load(folder)
+        self.graph = PoseGraph(folder / GRAPH)
+        self.detector = MTCNN(folder)
+
+    def __call__(
+        self,
+        image: Image,
+        *,
+        color: Color | None = None,
+        boxes: ArrayLike | None = None,
+        cropped: bool = False,
+    ) -> list[Pose]:
+        """Return a pose for each face of an image: a path, encoded bytes, or an array with its `color`.
+
+        `boxes` (x, y, width, height) replace the detector. `cropped` says that the image is one face.
+        """
+        return self.batch([image], color=color, boxes=[boxes], cropped=cropped)[0]
+
+    def batch(
+        self,
+        pictures: Sequence[Image],
+        *,
+        color: Color | None = None,
+        boxes: Sequence[ArrayLike | None] | None = None,
+        cropped: bool = False,
+    ) -> list[list[Pose]]:
+        """Return the poses in each of several images, which may differ in size."""
+        crops, found = [], []
+        for picture, given in zip(pictures, [None] * len(pictures) if boxes is None else boxes, strict=True):
+            image = as_rgb(picture, color)
+            found.append(self.find(image, cropped) if given is None else as_boxes(given))
+            crops += [self.card.crop(image, box) for box in found[-1]]
+        matrices = iter(self.graph(np.array(crops)) if crops else [])
+        return [[Pose.of(next(matrices), box) for box in faces] for faces in found]
+
+    def find(self, image: np.ndarray, cropped: bool) -> np.ndarray:
+        if cropped:
+            return np.array([framing.main_face(self.detector, image, cropped=True)])
+        return framing.face_boxes(self.detector.detect([image])[0])
+
+
+def as_rgb(image: Image, color: Color | None) -> np.ndarray:
+    if not isinstance(image, np.ndarray):
+        return images.decode(image if isinstance(image, bytes) else Path(image).read_bytes())
+    if image.dtype != np.uint8 or not image.size or image.ndim < 2 or image.shape[2:] not in [(), (3,), (4,)]:
+        raise ValueError(
+            f"An image is uint8, of shape (height, width, 3). This is {image.dtype} {image.shape}."
+        )
+    if image.ndim == 2:
+        return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
+    if color not in ("rgb", "bgr"):
+        raise ValueError(
+            'Say the colour order of the array: color="bgr" from OpenCV, color="rgb" from Pillow.'
+        )
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if color == "bgr" else np.ascontiguousarray(image[..., :3])
+
+
+def as_boxes(boxes: ArrayLike) -> np.ndarray:
+    array = np.asarray(boxes, dtype=float)
+    if array.size and (
+        array.shape[-1:] != (4,) or not np.isfinite(array).all() or (array[..., 2:] <= 0).any()
+    ):
+        raise ValueError(
+            f"A box is x, y, width and height, with a positive size. These are not: {array.tolist()}."
+        )
+    return array.reshape(-1, 4)

@@ -1,0 +1,44 @@
+"""The registered model: encoded images in, a row for each face out. MLflow stores this file as source."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature, set_model
+from mlflow.pyfunc.model import PythonModel, PythonModelContext
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+
+from headpose.inference.estimator import Estimator
+from headpose.rotations import AXES
+
+BOX = ["x", "y", "width", "height"]
+SIGNATURE = ModelSignature(
+    inputs=Schema([ColSpec("binary", "image"), *(ColSpec("double", name, required=False) for name in BOX)]),
+    outputs=Schema([ColSpec("long", "image"), *(ColSpec("double", name) for name in BOX + AXES)]),
+    params=ParamSchema([ParamSpec("cropped", "boolean", False)]),
+)
+
+
+class HeadPoseModel(PythonModel):
+    _skip_type_hint_validation = True  # the signature is the contract
+
+    def load_context(self, context: PythonModelContext) -> None:
+        self.estimator = Estimator(Path(context.artifacts["model"]))
+
+    def predict(self, context: Any, model_input: pd.DataFrame, params: dict | None = None) -> pd.DataFrame:
+        """`image` in the output is the position of the input row that the face is from."""
+        rows, cropped = [], (params or {}).get("cropped", False)
+        boxes = model_input.reindex(columns=BOX).to_numpy(float)
+        for number, (image, box) in enumerate(zip(model_input["image"], boxes, strict=True)):
+            try:
+                poses = self.estimator(
+                    bytes(image), boxes=None if pd.isna(box).all() else box, cropped=cropped
+                )
+            except (ValueError, TypeError) as error:
+                raise MlflowException.invalid_parameter_value(f"Image {number}: {error}") from None
+            rows += [(number, *pose.box, pose.yaw, pose.pitch, pose.roll) for pose in poses]
+        return pd.DataFrame(rows, columns=["image", *BOX, *AXES], dtype=float).astype({"image": int})
+
+
+set_model(HeadPoseModel())

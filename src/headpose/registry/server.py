@@ -1,0 +1,31 @@
+"""The MLflow UI on a project's store."""
+
+import logging
+import os
+import socket
+import sys
+
+from headpose.errors import HeadposeError
+from headpose.project import Project
+
+log = logging.getLogger(__name__)
+
+
+def serve(project: Project, port: int) -> None:
+    """Become the MLflow server, on loopback."""
+    store = os.environ.get("MLFLOW_TRACKING_URI") or project.default_store
+    if store.startswith(("http:", "https:")):
+        log.info("MLFLOW_TRACKING_URI names a server, which has its own UI. Open that address.")
+        return
+    if store == project.default_store and not project.store_file.exists():
+        raise HeadposeError(
+            f"There is no {project.store_file.name} in {project.root}. Run `dvc repro` first."
+        )
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except (OSError, OverflowError):
+        raise HeadposeError(f"Port {port} is not free. Choose another with --port.") from None
+    log.info(f"MLflow is starting at http://127.0.0.1:{port}. Stop it with Ctrl-C.")
+    options = ["--backend-store-uri", store, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # background workers that a viewer does not need
+    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], quiet | dict(os.environ))
