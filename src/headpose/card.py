@@ -25,7 +25,7 @@ class Card:
     job: dict[str, Any]  # protocol, variant, seed and settings
     fingerprint: str
     commit: str | None
-    data: dict[str, dict[str, Any]]  # for each dataset: its hash, kind, licence and number of faces
+    data: dict[str, dict[str, Any]]  # for each dataset: its hash, kind, licence, camera and number of faces
     starting_weights: dict[str, str]  # source and licence
     parameters: int
     multiply_accumulates: int

@@ -4,11 +4,12 @@ import argparse
 import logging
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from headpose.errors import HeadposeError
 
-STUDIES = ["demo", "paper", "best"]
+STUDIES = ["demo", "paper", "best", "own-data"]
 STAGES = {
     "plan": None,
     "prepare": "DATASET",
@@ -35,6 +36,8 @@ ENVIRONMENT = {
     "HF_HUB_VERBOSITY": "error",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "OPENCV_FFMPEG_LOGLEVEL": "-8",
+    "OPENCV_LOG_LEVEL": "SILENT",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
 
@@ -44,6 +47,21 @@ def assignment(text: str) -> tuple[str, str]:
     if not (name and sign and value):
         raise argparse.ArgumentTypeError(f'"{text}" should be a name, "=", and a value')
     return name, value
+
+
+def positive(text: str) -> float:
+    if not float(text) > 0:
+        raise ValueError
+    return float(text)
+
+
+def region(text: str) -> list[float]:
+    shares = [float(share) for share in text.split(",")]
+    if len(shares) != 4 or not all(0 <= share <= 1 for share in shares):
+        raise argparse.ArgumentTypeError(
+            "give four numbers from 0 to 1, as in 0.5,0,0.5,1 for the right half"
+        )
+    return shares
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -67,10 +85,51 @@ def build_parser() -> argparse.ArgumentParser:
     )
     init.add_argument("--force", action="store_true", help="overwrite params.yaml and dvc.yaml")
 
+    model: dict = {
+        "metavar": "MODEL",
+        "help": "a model folder, or an MLflow URI such as models:/NAME@champion",
+    }
+    data: dict = {
+        "metavar": "DATA",
+        "help": "a 300W-LP, AFLW2000 or BIWI folder, a CSV, or a dataset in params.yaml",
+    }
+    cropped: dict = {"action": "store_true", "help": "each image is one face"}
+
+    predict = command("predict", "give the pose of every face in images, folders, videos and cameras")
+    predict.set_defaults(module="headpose.inference.command")
+    predict.add_argument("model", **model)
+    predict.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="an image, folder, video or camera number"
+    )
+    predict.add_argument("--out", type=Path, metavar="FILE", help="a .csv or .jsonl file; default: stdout")
+    predict.add_argument("--json", action="store_true", help="write JSON Lines")
+    predict.add_argument("--draw", type=Path, metavar="DIR", help="also write the inputs with the axes drawn")
+    faces = predict.add_mutually_exclusive_group()
+    faces.add_argument("--cropped", **cropped)
+    faces.add_argument("--boxes", type=Path, metavar="CSV", help="your own: source,frame,x,y,width,height")
+    faces.add_argument(
+        "--main-face", action="store_true", help="only the largest face in the training region"
+    )
+    predict.add_argument(
+        "--region", type=region, metavar="X,Y,W,H", help="only faces there; shares of the image"
+    )
+    predict.add_argument("--min-face", type=positive, metavar="PIXELS", help="the smallest face to look for")
+    predict.add_argument(
+        "--no-smooth", dest="smooth", action="store_false", help="give each frame's own pose"
+    )
+    predict.add_argument(
+        "--as-labelled", action="store_true", help="answer in the training labels' own frame"
+    )
+
     score = command("score", "print a model's errors on a dataset, as JSON")
-    score.add_argument("model", metavar="MODEL", help="a model folder, or models:/NAME@champion")
-    score.add_argument("data", type=Path, metavar="DATA", help="a 300W-LP, AFLW2000 or BIWI folder, or a CSV")
-    score.add_argument("--cropped", action="store_true", help="each image is one face")
+    score.add_argument("model", **model)
+    score.add_argument("data", **data)
+    score.add_argument("--cropped", **cropped)
+
+    labels = command("labels", "draw a dataset's labels on a sheet of its faces, to check by eye")
+    labels.add_argument("data", **data)
+    labels.add_argument("--out", type=Path, default=Path("reports/labels.jpg"), help="default: %(default)s")
+    labels.add_argument("--cropped", **cropped)
 
     ui = command("ui", "open the MLflow UI on this project's store, on loopback")
     ui.add_argument("--port", type=int, default=5000)
@@ -99,17 +158,18 @@ def main(arguments: list[str] | None = None) -> int:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     try:
-        from headpose import commands
-
+        commands = import_module(options.pop("module", "headpose.commands"))
         getattr(commands, options.pop("command"))(**options)
     except HeadposeError as error:
         log.error(f"error: {error}")
         return error.exit_status
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:  # a full disk, or a folder that cannot be written
         log.error(f"error: {error}")
         return 1
     except KeyboardInterrupt:
-        log.error("Interrupted. The same command goes on from the last finished stage or checkpoint.")
+        log.error("Interrupted.")
         return 130
     return 0
 

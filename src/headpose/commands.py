@@ -2,13 +2,14 @@
 
 import json
 import logging
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
-from headpose.config import Study
+from headpose.config import Dataset, Study
 from headpose.errors import HeadposeError, UsageError, suggest
 from headpose.files import write_json
 from headpose.model_source import model_folder
@@ -26,15 +27,45 @@ def init(
 
     project = Project(folder.absolute())
     located = [(name, project.relative(path)) for name, path in data]
+    changes = [  # a model or weights file is given from here, and read from the project
+        (
+            key,
+            json.dumps(project.relative(value))
+            if key.endswith(("init_from", "weights")) and os.path.lexists(value)
+            else value,
+        )
+        for key, value in changes
+    ]
     scaffold(project, compose(study, located, changes), force)
     log.info(f"Made the {study} study. Next: cd {shlex.quote(str(folder))} && dvc repro")
 
 
-def score(model: str, data: Path, cropped: bool) -> None:
+def score(model: str, data: str, cropped: bool) -> None:
     from headpose.stages.score import score
 
     with model_folder(model) as folder:
-        print(json.dumps(score(folder, data, cropped)))
+        print(json.dumps(score(folder, find_dataset(data, cropped))))
+
+
+def labels(data: str, out: Path, cropped: bool) -> None:
+    from headpose.stages.score import draw_labels
+
+    if out.suffix.lower() not in (".jpg", ".png"):
+        raise UsageError(f"--out {out}: name a .jpg or .png file.")
+    draw_labels(find_dataset(data, cropped), out)
+    log.info(
+        f"Wrote {out}. Blue should follow the nose, green point down, and red leave the person's left ear."
+    )
+
+
+def find_dataset(data: str, cropped: bool) -> Dataset:
+    """Return the dataset at a path, or one that params.yaml names, with all that it declares."""
+    project, dataset = Project(Path.cwd()), Dataset(path=data)
+    if project.params.exists():
+        for name, known in load_study(project.params).datasets.items():
+            if known.path and (name == data or project.locate(known.path).resolve() == Path(data).resolve()):
+                dataset = known.model_copy(update={"path": str(project.locate(known.path))})
+    return dataset.model_copy(update={"cropped": cropped or dataset.cropped})
 
 
 def ui(port: int) -> None:

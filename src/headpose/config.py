@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from headpose.convention import Convention
 from headpose.crop import STORED_SCALE, Crop
 from headpose.errors import suggest
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9_]+$", max_length=60)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 # These settings change no result, so changing them retrains nothing.
 UNTRACKED = {"device", "compile", "checkpoint_minutes", "baseline"}
@@ -39,6 +41,7 @@ class Settings(Section):
         "tf_efficientnetv2_s.in21k_ft_in1k", "a timm name, lwposr, repvgg_b1g2 or file.py:name"
     )
     weights: str = setting("pretrained", "pretrained, random, or a .safetensors file for the backbone")
+    init_from: str | None = setting(None, "fine-tune this model folder or MLflow URI instead")
     representation: str = setting("svd9", "svd9, sixd, quaternion, euler, vectors or file.py:name")
     loss: str = setting("geodesic", "geodesic, l2, mae, mae_ortho or file.py:name")
     image_size: int = setting(224, "the side of the network's input, in pixels", ge=32, le=1024)
@@ -96,13 +99,35 @@ class Render(Section):
     seed: Seed = 0
 
 
+class Angles(Section):
+    """How a dataset writes its angles. See `Convention`."""
+
+    units: Literal["degrees", "radians"] = "degrees"
+    axes: list[Literal["yaw", "pitch", "roll", "-yaw", "-pitch", "-roll"]] = ["yaw", "pitch", "roll"]
+    order: Literal["xyz", "xzy", "yxz", "yzx", "zxy", "zyx"] = "xyz"
+    mount: Annotated[list[float], Field(min_length=3, max_length=3)] = [0.0, 0.0, 0.0]
+
+    @property
+    def convention(self) -> Convention:
+        return Convention(**self.model_dump())
+
+    @model_validator(mode="after")
+    def uses_each_column_once(self) -> Self:
+        if sorted(axis.lstrip("-") for axis in self.axes) != ["pitch", "roll", "yaw"]:
+            raise ValueError("axes must name each of yaw, pitch and roll once, as in [yaw, -pitch, roll].")
+        return self
+
+
 class Dataset(Section):
     path: str | None = None
     render: Render | None = None
     cropped: bool = False
+    region: Annotated[list[Share], Field(min_length=4, max_length=4)] | None = None
+    angles: Angles = Angles()
     licence: str | None = None
-    max_unreadable: float = Field(0.05, ge=0, le=1)
-    min_coverage: float = Field(0.5, ge=0, le=1)
+    max_unreadable: Share = 0.05
+    min_coverage: Share = 0.5
+    check_geometry: bool = True
 
     @model_validator(mode="after")
     def has_one_source(self) -> Self:

@@ -12,6 +12,7 @@ import numpy as np
 
 Box = Sequence[float] | np.ndarray
 
+BOX = ["x", "y", "width", "height"]
 STORED_SCALE = 3.2  # prepared data keeps this many face sizes of pixels around each face
 
 

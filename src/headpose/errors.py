@@ -16,6 +16,11 @@ class UsageError(HeadposeError):
     exit_status = 2
 
 
+def cause(error: Exception) -> str:
+    """Return an error's message, without the number and path that an OSError adds."""
+    return getattr(error, "strerror", None) or str(error)
+
+
 def suggest(word: object, choices: Iterable[str]) -> str:
     """Return a sentence that offers the closest choice, or lists the choices."""
     options = list(choices)

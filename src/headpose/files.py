@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -55,3 +56,19 @@ def write_csv(path: Path, table: "pd.DataFrame") -> None:
         name: text[name].astype("str").str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text
     }
     write_text(path, table.assign(**inert).to_csv(index=False, lineterminator="\n"))
+
+
+def files_below(root: Path, skipped: Collection[str] = ()) -> list[str]:
+    """Return the sorted relative paths of the visible files, following links to each folder once."""
+    found, seen = [], set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(
+            name for name in subfolders if name[0] != "." and name not in ["__MACOSX", *skipped]
+        )
+        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+        found += [prefix + name for name in names if name[0] != "."]
+    return sorted(found)

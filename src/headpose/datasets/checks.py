@@ -14,9 +14,9 @@ from great_expectations.data_context.types.base import (
 )
 
 from headpose.config import Dataset
+from headpose.crop import BOX
 from headpose.datasets import shards
 from headpose.datasets.extraction import NO_FACE
-from headpose.datasets.label_table import BOX
 from headpose.rotations import AXES
 
 
@@ -31,13 +31,8 @@ def expectations(dataset: Dataset) -> list[Any]:
         ),
         *(kept(column=name, description=f"Every face has a {name}.") for name in ["subject", *AXES]),
         *(
-            between(column=axis, min_value=-180, max_value=180, description=f"{axis} is degrees within ±180.")
+            between(column=axis, min_value=-360, max_value=360, description=f"{axis} is degrees within ±360.")
             for axis in AXES
-        ),
-        expect.ExpectColumnMaxToBeBetween(
-            column="largest_angle",
-            min_value=2 * np.pi,
-            description="Angles are degrees. These all lie within ±2π: convert them from radians.",
         ),
         between(column="matrix_error", max_value=1e-6, description="Each matrix is a rotation."),
         expect.ExpectColumnValuesToBeUnique(
@@ -59,7 +54,6 @@ def with_derived_columns(labels: pd.DataFrame) -> pd.DataFrame:
     found = table.dropped == ""
     return table.assign(
         found=found.astype(float),
-        largest_angle=table[AXES].abs().max(axis=1),
         matrix_error=skew + np.abs(np.linalg.det(matrices) - 1),
         face=table.groupby(["name", *BOX], dropna=False).ngroup().where(found),
     )

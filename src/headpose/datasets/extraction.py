@@ -10,11 +10,12 @@ import cv2
 import numpy as np
 
 from headpose import images
-from headpose.crop import STORED_SCALE, Box, square
-from headpose.datasets.label_table import BOX
+from headpose.config import Dataset
+from headpose.crop import BOX, STORED_SCALE, Box, square
 from headpose.datasets.sample import Label, Sample
 from headpose.detection import framing
 from headpose.detection.mtcnn import MTCNN
+from headpose.errors import cause
 from headpose.files import digest
 from headpose.rotations import AXES
 
@@ -34,7 +35,7 @@ def detector(folder: Path) -> MTCNN:
 @dataclass(frozen=True)
 class Extractor:
     detector_folder: Path
-    cropped: bool
+    dataset: Dataset
     angle_limit: float | None
 
     def __call__(self, samples: Sequence[Sample]) -> list[dict]:
@@ -75,14 +76,10 @@ class Extractor:
         if label.head:
             box = framing.face_at(mtcnn, image, label.head)
         else:
-            box = framing.main_face(mtcnn, image, self.cropped)
+            box = framing.main_face(mtcnn, image, self.dataset.cropped, self.dataset.region)
         if box is None:
             raise Dropped(NO_FACE, f"{sample.name}: MTCNN found no face")
         return box
-
-
-def cause(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error)
 
 
 def read_image(sample: Sample) -> tuple[bytes, np.ndarray]:

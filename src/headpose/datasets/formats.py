@@ -1,15 +1,16 @@
 """Recognise a dataset from what is at its path."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
+from headpose import spreadsheet
 from headpose.datasets import biwi, face_alignment, label_table
 from headpose.datasets.sample import Listing
 from headpose.errors import HeadposeError
+from headpose.files import files_below
 
 # What the archives hold beside the images
-SKIPPED_FOLDERS = {"landmarks", "Code", "__MACOSX", "db_annotations", "head_pose_masks"}
+SKIPPED_FOLDERS = {"landmarks", "Code", "db_annotations", "head_pose_masks"}
 
 
 class Published(NamedTuple):
@@ -44,28 +45,14 @@ def list_dataset(path: Path) -> Listing:
         raise HeadposeError(f"{path} does not exist. Give a 300W-LP, AFLW2000 or BIWI folder, or a CSV.")
     if path.is_file():
         return label_table.list_samples(path)
-    files = files_below(path)
+    files = files_below(path, SKIPPED_FOLDERS)
     if any(name.endswith(biwi.POSE) for name in files):
         return biwi.list_samples(str(path), files)
     if any(name.lower().endswith(".mat") for name in files):
         return face_alignment.list_samples(str(path), files)
-    if len(tables := [name for name in files if name.lower().endswith(".csv")]) == 1:
+    if len(tables := [name for name in files if name.lower().endswith(spreadsheet.SUFFIXES)]) == 1:
         return label_table.list_samples(path / tables[0])
     raise HeadposeError(
         f"{path} is not a dataset. Expected .jpg and .mat files (300W-LP, AFLW2000), _rgb.png and "
         "_pose.txt files (BIWI), or the path of one CSV with image, yaw, pitch and roll."
     )
-
-
-def files_below(root: Path) -> list[str]:
-    """Return the sorted relative paths of the visible files, following links to each folder once."""
-    found, seen = [], set()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:
-            subfolders.clear()
-            continue
-        seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name not in SKIPPED_FOLDERS)
-        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
-        found += [prefix + name for name in names if name[0] != "."]
-    return sorted(found)

@@ -7,16 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from headpose import rotations
-from headpose.config import Dataset
+from headpose.config import Angles, Dataset
+from headpose.crop import BOX
 from headpose.datasets import shards
 from headpose.datasets.extraction import REPEATED, UNREADABLE, Extractor
 from headpose.datasets.formats import LICENCES
-from headpose.datasets.label_table import BOX
 from headpose.datasets.sample import Listing
 from headpose.detection.graphs import write_graphs
 from headpose.errors import HeadposeError
 from headpose.files import write_csv, write_json
-from headpose.progress import on_all_cores
+from headpose.parallel import in_processes
 
 NAMED = 10  # unreadable samples that a message lists
 
@@ -28,11 +28,15 @@ def prepare_listing(name: str, listing: Listing, dataset: Dataset, folder: Path)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as graphs:
         write_graphs(Path(graphs))
-        extract = Extractor(Path(graphs), dataset.cropped, listing.angle_limit)
-        chunks = on_all_cores(extract, listing.samples, f"prepare {name}", "faces", chunk=64)
+        extract = Extractor(Path(graphs), dataset, listing.angle_limit)
+        chunks = in_processes(extract, listing.samples, f"prepare {name}", "faces", chunk=64)
         labels = shards.write_pixels(chunks, folder)
-    matrices = rotations.from_euler(labels[rotations.AXES]).reshape(-1, 9)
-    labels[shards.MATRIX] = pd.DataFrame(matrices)
+    matrices = dataset.angles.convention.to_camera(labels[rotations.AXES])
+    labels[shards.MATRIX] = pd.DataFrame(matrices.reshape(-1, 9))
+    if dataset.angles != Angles():
+        labels[rotations.AXES] = rotations.to_euler(matrices)
+    angles = labels[rotations.AXES].abs()
+    labels[rotations.AXES] = labels[rotations.AXES].mask((angles > 180) & (angles <= 360), rotations.wrap)
     repeated = (labels.dropped == "") & labels.duplicated(["name", "split", "subject", *rotations.AXES, *BOX])
     labels.loc[repeated, "dropped"] = REPEATED
     labels.loc[repeated, "detail"] = labels.origin + ": the same as an earlier row"
@@ -50,6 +54,7 @@ def prepare_listing(name: str, listing: Listing, dataset: Dataset, folder: Path)
         "kind": listing.kind,
         "licence": dataset.licence or LICENCES[listing.kind],
         "has_subjects": listing.has_subjects,
+        "camera": {"region": dataset.region, "angles": dataset.angles.model_dump()},
         "listed": len(labels),
         "dropped": counts,
     }

@@ -10,9 +10,9 @@ import pandas as pd
 
 from headpose import images
 from headpose.config import Render
+from headpose.crop import BOX
 from headpose.datasets.heads.scene import VIEWS_PER_PERSON, render_person
-from headpose.datasets.label_table import BOX
-from headpose.progress import on_all_cores
+from headpose.parallel import in_processes
 from headpose.rotations import AXES
 
 TEST_EVERY = 16
@@ -21,7 +21,7 @@ TEST_EVERY = 16
 def write_dataset(render: Render, folder: Path) -> Path:
     """Render the heads into the folder, and return the path of their CSV."""
     people = range(math.ceil(render.count / VIEWS_PER_PERSON))
-    chunks = on_all_cores(partial(write_people, folder, render.seed), people, "render", "people", chunk=8)
+    chunks = in_processes(partial(write_people, folder, render.seed), people, "render", "people", chunk=8)
     table = pd.DataFrame([row for rows in chunks for row in rows]).head(render.count)
     table.to_csv(folder / "labels.csv", index=False, float_format="%.4f")
     return folder / "labels.csv"

@@ -1,8 +1,6 @@
 """The prepared format: a label table, and Parquet shards of encoded pixels."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, count
 from pathlib import Path
 
@@ -13,8 +11,8 @@ import pyarrow.parquet as pq
 from joblib import cpu_count
 
 from headpose import images
-from headpose.crop import Box
-from headpose.datasets.label_table import BOX
+from headpose.crop import BOX, Box
+from headpose.parallel import in_threads
 from headpose.rotations import AXES
 
 LABELS, SUMMARY = "labels.parquet", "summary.json"
@@ -62,16 +60,11 @@ def read_faces(
     boxes = labels[BOX].to_numpy().copy()
     boxes[:, :2] -= labels[["left", "top"]].to_numpy()
 
-    def decode(first: int, encoded: list[bytes]) -> np.ndarray:
+    def decode(group: tuple[int, list[bytes]]) -> np.ndarray:
+        first, encoded = group
         return np.stack([crop(images.decode(data), boxes[i]) for i, data in enumerate(encoded, first)])
 
-    with ThreadPoolExecutor(cpu_count()) as pool:
-        pending = deque[Future[np.ndarray]]()
-        for first, encoded in read_pixels(folder, labels.index.to_numpy()):
-            pending.append(pool.submit(decode, first, encoded))
-            if len(pending) > cpu_count():
-                yield pending.popleft().result()
-        yield from (batch.result() for batch in pending)
+    return in_threads(decode, read_pixels(folder, labels.index.to_numpy()), cpu_count(), ahead=cpu_count())
 
 
 def read_pixels(folder: Path, rows: np.ndarray) -> Iterator[tuple[int, list[bytes]]]:

@@ -86,12 +86,15 @@ class MTCNN:
         keep = suppress(boxes, sigmoid(heads[:, 0]), THRESHOLDS[1], 0.7)
         boxes = shift(boxes[keep], heads[keep, 1:5])
 
+        faces = self.refine(image, boxes, each)
+        keep = suppress_nested(faces.boxes, faces.scores, THRESHOLDS[2], 0.7)
+        return Faces(faces.boxes[keep], faces.scores[keep], faces.landmarks[keep])
+
+    def refine(self, image: np.ndarray, boxes: np.ndarray, each: Map = map) -> Faces:
+        """Run O-Net alone, on those of the boxes that touch the image, whatever their scores."""
         boxes, heads = judge(self._onet, image, square(boxes), each)
-        scores = sigmoid(heads[:, 0])
         landmarks = boxes[:, None, :2] + boxes[:, None, 2:] * heads[:, 5:].reshape(-1, 2, 5).swapaxes(1, 2)
-        boxes = shift(boxes, heads[:, 1:5])
-        keep = suppress_nested(boxes, scores, THRESHOLDS[2], 0.7)
-        return Faces(boxes[keep], scores[keep], landmarks[keep])
+        return Faces(shift(boxes, heads[:, 1:5]), sigmoid(heads[:, 0]), landmarks)
 
     def _propose(self, tile: Tile) -> np.ndarray:
         """Return P-Net's boxes in pixels of the image.

@@ -22,6 +22,7 @@ class Result:
     card: Card
     latency_ms: float
     scores: dict[str, dict[str, float]]  # by test set
+    starting_scores: dict[str, dict[str, float]]  # of the model that was fine-tuned, if any
 
     @cached_property
     def history(self) -> pd.DataFrame:
@@ -93,7 +94,9 @@ def read_result(project: Project, job: Job) -> Result:
     test = digest(read_json(project.manifest(job.protocol, "test")))
     if (card.fingerprint, evaluation["fingerprint"], evaluation["test"]) != (current, current, test):
         raise HeadposeError("stale")
-    return Result(project, job, card, evaluation["latency_ms"], evaluation["scores"])
+    return Result(
+        project, job, card, *(evaluation[key] for key in ("latency_ms", "scores", "starting_scores"))
+    )
 
 
 def why_unfinished(project: Project, job: Job) -> str:

@@ -13,7 +13,7 @@ from headpose import images, rotations
 from headpose.card import GRAPH, Card
 from headpose.detection import framing
 from headpose.detection.mtcnn import MTCNN
-from headpose.inference.graph import PoseGraph
+from headpose.inference.graph import PoseGraph, loading
 
 Image = np.ndarray | bytes | str | Path
 Color = Literal["rgb", "bgr"]
@@ -41,10 +41,12 @@ class Pose:
 
 
 class Estimator:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, threads: int = 0) -> None:
+        """Load a model folder. `threads` bounds the cores that one call uses; 0 is all of them."""
         self.card = Card.load(folder)
-        self.graph = PoseGraph(folder / GRAPH)
-        self.detector = MTCNN(folder)
+        self.graph = PoseGraph(folder / GRAPH, threads)
+        with loading(folder):
+            self.detector = MTCNN(folder, threads)
 
     def __call__(
         self,
@@ -69,18 +71,27 @@ class Estimator:
         cropped: bool = False,
     ) -> list[list[Pose]]:
         """Return the poses in each of several images, which may differ in size."""
-        crops, found = [], []
-        for picture, given in zip(pictures, [None] * len(pictures) if boxes is None else boxes, strict=True):
-            image = as_rgb(picture, color)
-            found.append(self.find(image, cropped) if given is None else as_boxes(given))
-            crops += [self.card.crop(image, box) for box in found[-1]]
-        matrices = iter(self.graph(np.array(crops)) if crops else [])
+        rgb = [as_rgb(picture, color) for picture in pictures]
+        given = [None] * len(rgb) if boxes is None else boxes
+        found = [
+            self.find(image, cropped) if own is None else as_boxes(own)
+            for image, own in zip(rgb, given, strict=True)
+        ]
+        matrices = iter(
+            self.rotations([(image, box) for image, faces in zip(rgb, found, strict=True) for box in faces])
+        )
         return [[Pose.of(next(matrices), box) for box in faces] for faces in found]
 
     def find(self, image: np.ndarray, cropped: bool) -> np.ndarray:
         if cropped:
             return np.array([framing.main_face(self.detector, image, cropped=True)])
-        return framing.face_boxes(self.detector.detect([image])[0])
+        return framing.all_faces(self.detector, image)
+
+    def rotations(self, faces: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """Return the rotation of each pair of an RGB image and a box."""
+        return (
+            self.graph(np.array([self.card.crop(*face) for face in faces])) if faces else np.empty((0, 3, 3))
+        )
 
 
 def as_rgb(image: Image, color: Color | None) -> np.ndarray:

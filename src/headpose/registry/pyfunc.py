@@ -9,10 +9,10 @@ from mlflow.models import ModelSignature, set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
+from headpose.crop import BOX
 from headpose.inference.estimator import Estimator
 from headpose.rotations import AXES
 
-BOX = ["x", "y", "width", "height"]
 SIGNATURE = ModelSignature(
     inputs=Schema([ColSpec("binary", "image"), *(ColSpec("double", name, required=False) for name in BOX)]),
     outputs=Schema([ColSpec("long", "image"), *(ColSpec("double", name) for name in BOX + AXES)]),

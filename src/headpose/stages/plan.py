@@ -1,12 +1,17 @@
 """Check the study, and write a small file for each thing that a later stage depends on."""
 
+from headpose.card import WEIGHTS, Card
 from headpose.config import UNTRACKED, Dataset, Settings, Study
 from headpose.datasets import formats
 from headpose.errors import HeadposeError
 from headpose.files import digest, file_digest, write_json, write_text
+from headpose.model_source import model_folder
 from headpose.plugins import plugin_file
 from headpose.project import Project
 from headpose.provenance import code_hash, hash_files
+
+MLFLOW = ("headpose.registry",)  # it changes no result
+CHECKS = {"min_coverage", "check_geometry"}  # the settings of a dataset that only validate reads
 
 
 def plan(project: Project, study: Study) -> None:
@@ -15,14 +20,14 @@ def plan(project: Project, study: Study) -> None:
     if absent := [formats.missing(name, path) for name, path in paths.items() if not path.exists()]:
         raise HeadposeError("\n".join(absent))
     files = {name: own_files(project, name, study.variants[name]) for name in study.grid.variants}
-    train_code = code_hash("headpose.stages.train", without=("headpose.registry",))  # MLflow only watches
+    train_code = code_hash("headpose.stages.train", MLFLOW)
     for name in study.grid.variants:
         check_variant(project, name, study.variants[name], [files[name], train_code])
 
     sources = {name: source(project, name, study.datasets[name]) for name in used}
     for name, dataset in study.datasets.items():
         write_json(project.plan("datasets", name), sources.get(name, {}))
-        checks = {"min_coverage": dataset.min_coverage, "code": code_hash("headpose.stages.validate")}
+        checks = dataset.model_dump(include=CHECKS) | {"code": code_hash("headpose.stages.validate")}
         write_json(project.plan("checks", name), checks if name in used else {})
     for name in study.grid.protocols:
         sides = study.protocols[name].model_dump() | {"extra_data": study.extra_datasets}
@@ -32,14 +37,14 @@ def plan(project: Project, study: Study) -> None:
         tracked = job.model_dump(exclude={"settings": UNTRACKED})
         inputs = {"job": tracked, "files": files[job.variant], "extra_data": extra_data, "code": train_code}
         write_json(project.plan("jobs", job.name), inputs)
-    write_json(project.plan("stages", "evaluate"), {"code": code_hash("headpose.stages.evaluate")})
+    write_json(project.plan("stages", "evaluate"), {"code": code_hash("headpose.stages.evaluate", MLFLOW)})
     whole = {"study": study.model_dump(), "code": code_hash("headpose.stages.report")}
     write_json(project.plan("stages", "report"), whole)
 
 
 def source(project: Project, name: str, dataset: Dataset) -> dict:
     """Describe a dataset by its content, so that moving it changes nothing."""
-    described = dataset.model_dump(exclude={"path", "min_coverage"})
+    described = dataset.model_dump(exclude={"path", *CHECKS})
     if dataset.path is None:
         return described | {"code": code_hash("headpose.stages.prepare")}
     samples = formats.list_dataset(project.locate(dataset.path)).samples
@@ -63,7 +68,24 @@ def own_files(project: Project, variant: str, settings: Settings) -> dict[str, s
                     f"params.yaml: variants.{variant}.{key}: no file {file}. Correct the path{also}."
                 )
             hashes[key] = file_digest(project.root / file)
+    if settings.init_from:
+        hashes["init_from"] = check_start(variant, settings)
     return hashes
+
+
+def check_start(variant: str, settings: Settings) -> str:
+    """Return the hash of the weights to fine-tune, which must be of this variant's network."""
+    try:
+        with model_folder(str(settings.init_from)) as folder:
+            theirs, weights = Card.load(folder).job["settings"], file_digest(folder / WEIGHTS)
+    except HeadposeError as error:
+        raise HeadposeError(f"params.yaml: variants.{variant}.init_from: {error}") from None
+    shape = ["backbone", "representation"] + ["image_size"] * (settings.backbone == "lwposr")
+    if lines := [f"{key}: {theirs[key]}" for key in shape if theirs[key] != getattr(settings, key)]:
+        raise HeadposeError(
+            f"params.yaml: variants.{variant}.init_from is another network. Set {', '.join(lines)}"
+        )
+    return weights
 
 
 def check_variant(project: Project, variant: str, settings: Settings, code: list) -> None:

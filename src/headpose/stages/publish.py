@@ -38,6 +38,7 @@ def publish(project: Project, study: Study) -> str:
         "Next:",
         "  open reports/index.html for the tables and plots, and reports/faces.html for the faces",
         "  headpose ui",
+        f"  headpose predict {champion} PHOTOS_OR_VIDEO --draw drawn",
         f"  headpose score {champion} DATA",
     ]
     return "\n".join(["", "Errors in degrees", table, "", *verdicts, "", *steps])

@@ -5,14 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
+from headpose import lineage
 from headpose.card import GRAPH, WEIGHTS, Card
 from headpose.config import UNTRACKED, Job, Settings, Study
 from headpose.crop import Crop
 from headpose.datasets import shards, splits
 from headpose.detection.graphs import write_graphs
 from headpose.files import read_json, write_csv
+from headpose.model_source import model_folder
 from headpose.models.export import export
 from headpose.models.network import PoseNetwork
 from headpose.project import Project
@@ -28,7 +30,7 @@ def train(project: Project, study: Study, name: str, on_epoch: Callable[[History
     settings = job.settings
     machine = hardware.set_up(settings.device, settings.compile)
     torch.manual_seed(job.seed)
-    network = PoseNetwork(settings)
+    network, origin, known_people = starting_point(project, job)
     parameters, multiply_accumulates = network.count()
 
     manifest = read_json(project.manifest(job.protocol, "train"))
@@ -42,6 +44,8 @@ def train(project: Project, study: Study, name: str, on_epoch: Callable[[History
     network.to("cpu", memory_format=torch.contiguous_format).load_state_dict(run.best_weights)  # type: ignore[call-overload]
     folder = project.model(name)
     write_weights(network, validation, folder)
+    subjects = (subject for part in manifest["train"].values() for subject in part["subjects"])
+    lineage.write_people(folder, subjects, known_people)
     Card(
         crop=settings.crop,
         normalization={"mean": network.mean.flatten().tolist(), "std": network.deviation.flatten().tolist()},
@@ -49,7 +53,7 @@ def train(project: Project, study: Study, name: str, on_epoch: Callable[[History
         fingerprint=fingerprint,
         commit=project.commit(),
         data={each: describe_data(project, each, part) for each, part in manifest["train"].items()},
-        starting_weights=describe_weights(network, settings),
+        starting_weights=origin,
         parameters=parameters,
         multiply_accumulates=multiply_accumulates,
         epoch=int(run.best["epoch"]),
@@ -64,6 +68,21 @@ def planned_job(project: Project, study: Study, name: str) -> Job:
     planned = project.planned("jobs", name)["job"]
     untracked = study.variants.get(planned["variant"], study.defaults).model_dump(include=UNTRACKED)
     return Job.model_validate(planned | {"settings": planned["settings"] | untracked})
+
+
+def starting_point(project: Project, job: Job) -> tuple[PoseNetwork, dict[str, str], set[str]]:
+    """Return the network, where its weights come from, and the people whom they have seen."""
+    if job.settings.init_from is None:
+        network = PoseNetwork(job.settings)
+        return network, describe_weights(network, job.settings), set()
+    with model_folder(job.settings.init_from) as start:
+        if (test := project.manifest(job.protocol, "test")).exists():  # evaluate checks too, but later
+            lineage.refuse_known_people(start, read_json(test)["test"])
+        network, card = PoseNetwork(job.settings.model_copy(update={"weights": "random"})), Card.load(start)
+        network.backbone.load_state_dict(load_file(start / WEIGHTS))
+        licences = dict.fromkeys(each["licence"] for each in [card.starting_weights, *card.data.values()])
+        origin = {"source": f"headpose model {card.fingerprint}", "licence": "; ".join(licences)}
+        return network, origin, lineage.read_people(start)
 
 
 def load_faces(project: Project, parts: dict[str, splits.Part], crop: Crop, device: torch.device) -> Faces:
@@ -85,12 +104,8 @@ def write_weights(network: PoseNetwork, validation: Faces, folder: Path) -> None
 
 def describe_data(project: Project, name: str, part: splits.Part) -> dict:
     summary = read_json(project.prepared(name) / shards.SUMMARY)
-    return {
-        "kind": summary["kind"],
-        "licence": summary["licence"],
-        "faces": part["faces"],
-        "hash": part["hash"],
-    }
+    about = {key: summary[key] for key in ("kind", "licence", "camera")}
+    return about | {"faces": part["faces"], "hash": part["hash"]}
 
 
 def describe_weights(network: PoseNetwork, settings: Settings) -> dict[str, str]:

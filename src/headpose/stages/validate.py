@@ -14,13 +14,17 @@ def validate(project: Project, study: Study, name: str) -> None:
     if not project.planned("checks", name):  # no job uses it
         write_json(project.validated(name), {})
         return
-    from headpose.datasets import checks, shards  # seconds to load
+    from headpose.datasets import checks, geometry_check, shards  # seconds to load
 
     prepared, docs = project.prepared(name), project.reports / "data_docs" / name
-    count, failures = checks.run_checks(name, shards.read_labels(prepared), study.datasets[name], docs)
+    labels, dataset = shards.read_labels(prepared), study.datasets[name]
+    count, failures = checks.run_checks(name, labels, dataset, docs)
     if failures:
         heading = f"{name} failed {len(failures)} of {count} checks. See {docs / 'index.html'}."
         raise HeadposeError("\n  ".join([heading, *failures]))
+    if dataset.check_geometry and (faults := geometry_check.faults(prepared, labels, dataset.angles)):
+        remedy = f"To see for yourself: headpose labels {name}. If they are right: check_geometry: false"
+        raise HeadposeError("\n  ".join([f"The labels of {name} do not fit its faces.", *faults, remedy]))
     log.info(f"{name}: all {count} checks passed.")
     hashes = {file: file_digest(prepared / file) for file in (shards.LABELS, shards.SUMMARY)}
     write_json(project.validated(name), {"checks_passed": count, "hashes": hashes})

@@ -1,7 +1,6 @@
 """Faces decoded once, into a file that jobs share, and served in batches."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from headpose.crop import Crop
 from headpose.datasets import shards
 from headpose.datasets.splits import content_hash
 from headpose.files import atomically, digest, file_digest
+from headpose.parallel import in_threads
 from headpose.progress import progress
 
 GPU_SHARE = 0.35  # of a card's free memory, that the faces may take
@@ -83,14 +83,6 @@ class Faces:
         if self.resident is not None:
             yield from ((self.resident[rows], self.targets[rows]) for rows in on_device)
             return
-        for rows, pixels in zip(on_device, self.read_ahead(order.split(batch_size)), strict=True):
+        read = in_threads(self.read, order.split(batch_size), threads=1, ahead=1)
+        for rows, pixels in zip(on_device, read, strict=True):
             yield pixels.to(self.device, non_blocking=self.device.type == "cuda"), self.targets[rows]
-
-    def read_ahead(self, batches: Iterable[Tensor]) -> Iterator[Tensor]:
-        with ThreadPoolExecutor(1) as reader:
-            pending = []
-            for rows in batches:
-                pending.append(reader.submit(self.read, rows))
-                if len(pending) > 1:
-                    yield pending.pop(0).result()
-            yield from (last.result() for last in pending)

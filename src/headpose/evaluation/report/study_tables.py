@@ -12,11 +12,13 @@ from headpose.files import read_json
 
 
 def label(results: Results, variant: str) -> str:
-    return variant + "†" * bool(results.study.variants[variant].extra_data)
+    settings = results.study.variants[variant]
+    return variant + "†" * bool(settings.extra_data or settings.init_from)
 
 
 def extra_data_notes(results: Results) -> list[str]:
-    return ["† Trained on data beyond its protocol."] if results.study.extra_datasets else []
+    marked = any(label(results, variant) != variant for variant in results.study.grid.variants)
+    return ["† Has seen data beyond its protocol, as extra_data or through init_from."] * marked
 
 
 def unfinished_table(results: Results) -> list[Table]:
@@ -34,6 +36,9 @@ def error_tables(results: Results) -> list[Table]:
             figures = [over_seeds([each.scores[dataset][metric] for each in done]) for metric in METRICS]
             validation = over_seeds([each.card.validation_geodesic for each in done])
             rows.append([label(results, variant), seeds, *figures, validation])
+            if done and (start := done[0].starting_scores.get(dataset)):
+                figures = [f"{start[metric]:.2f}" for metric in METRICS]
+                rows.append([f"{variant}: its starting model", NO_VALUE, *figures, NO_VALUE])
         counts = results.of(protocol)[0].scores[dataset]
         note = (
             f"Degrees, on {counts['n']:,} faces: {counts['coverage']:.1%} of the test images. "

@@ -1,0 +1,64 @@
+"""Rows of poses as CSV or JSON Lines, and drawings."""
+
+import csv
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from headpose import images
+from headpose.convention import Convention
+from headpose.crop import BOX
+from headpose.inference.drawing import draw_axes
+from headpose.inference.estimator import Pose
+from headpose.inference.sources import Source
+from headpose.rotations import AXES
+
+COLUMNS = ["source", "frame", "track", *BOX, *AXES, "time"]
+
+
+class Rows:
+    def __init__(self, file: TextIO, as_json: bool, convention: Convention | None) -> None:
+        self.file, self.convention, self.count = file, convention, 0
+        self.table = None if as_json else csv.writer(file, lineterminator="\n")
+        if self.table:
+            self.table.writerow(COLUMNS)
+
+    def write(
+        self, source: Source, poses: dict[int, Pose], frame: int = 0, time: float | None = None
+    ) -> None:
+        # A spreadsheet would run "=x.jpg" as a formula. "./=x.jpg" is the same file, and text.
+        name = "./" * source.name.startswith(tuple("=+-@\t\r")) + source.name
+        for track, pose in poses.items():
+            angles = (
+                self.convention.from_camera(pose.matrix)
+                if self.convention
+                else [pose.yaw, pose.pitch, pose.roll]
+            )
+            figures = [round(float(value), 4) for value in (*pose.box, *angles)]
+            row = [name, frame, track, *figures, time and round(time, 4)]
+            if self.table:
+                self.table.writerow(row)
+            else:
+                print(json.dumps(dict(zip(COLUMNS, row, strict=True))), file=self.file)
+        self.count += len(poses)
+        self.file.flush()
+
+
+def drawing_path(source: Source, folder: Path) -> Path:
+    """Keep the source's name, and add a suffix where its own cannot be written."""
+    suffixes = (".jpg", ".jpeg", ".png") if source.is_image else (".mp4",)
+    return folder / (source.label if source.label.lower().endswith(suffixes) else source.label + suffixes[0])
+
+
+def drawn(image: np.ndarray, poses: Iterable[Pose]) -> np.ndarray:
+    canvas = image.copy()
+    for pose in poses:
+        draw_axes(canvas, pose.matrix, pose.box)
+    return canvas
+
+
+def save_drawing(image: np.ndarray, poses: Iterable[Pose], path: Path) -> None:
+    path.write_bytes(images.encode(drawn(image, poses), path.suffix))

@@ -1,0 +1,79 @@
+"""The faces of one source, image or video, under the options of `predict`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from headpose import images
+from headpose.detection import framing
+from headpose.detection.mtcnn import Faces
+from headpose.inference.estimator import Estimator, Pose
+from headpose.inference.sources import GivenBoxes, Source
+from headpose.inference.tracker import Tracker
+from headpose.inference.video import Frame, Video
+from headpose.parallel import read_ahead
+
+DETECT_EVERY = 0.23  # seconds of video
+SMALLEST_SHARE = 1 / 16  # of a frame's shorter side
+FRAMES_AHEAD = 8  # enough to hide one detection
+
+Poses = dict[int, Pose]  # by track
+
+
+@dataclass(frozen=True)
+class Predictor:
+    estimator: Estimator
+    boxes: GivenBoxes | None = None
+    cropped: bool = False
+    main_face: bool = False
+    region: framing.Region | None = None
+    min_face: float | None = None
+    smooth: bool = True
+
+    def image(self, source: Source) -> tuple[np.ndarray, Poses]:
+        image = images.decode(Path(source.name).read_bytes())
+        boxes = self.boxes(source, 0) if self.boxes else self.find(image)
+        return image, dict(enumerate(self.estimator(image, color="rgb", boxes=boxes)))
+
+    def find(self, image: np.ndarray) -> np.ndarray:
+        detector = self.estimator.detector
+        if self.cropped or self.main_face:
+            box = framing.main_face(detector, image, self.cropped, self.region)
+            return np.empty((0, 4)) if box is None else box[None]
+        return framing.all_faces(detector, image, self.region, self.min_face)
+
+    def video(self, source: Source, video: Video) -> Iterator[tuple[Frame, Poses]]:
+        """One thread decodes and now and then detects, while this one tracks and estimates."""
+        tracker = Tracker(self.estimator.detector)
+        for frame, detected in read_ahead(self.with_detections(video), 0 if video.live else FRAMES_AHEAD):
+            if self.boxes or self.cropped:
+                given = self.boxes(source, frame.number) if self.boxes else self.find(frame.image)
+                tracks = tracker.follow_boxes(given, frame.time)
+            else:
+                tracks = tracker.follow(frame.image, frame.time, detected)
+                tracks = [
+                    each for each in tracks if framing.in_region(each.box[None], frame.image, self.region)[0]
+                ]
+                tracks = sorted(tracks, key=lambda each: each.box[2])[-1:] if self.main_face else tracks
+            matrices = self.estimator.rotations([(frame.image, track.box) for track in tracks])
+            yield (
+                frame,
+                {
+                    track.number or 0: Pose.of(track.smooth(matrix) if self.smooth else matrix, track.box)
+                    for track, matrix in zip(tracks, matrices, strict=True)
+                },
+            )
+
+    def with_detections(self, video: Video) -> Iterator[tuple[Frame, Faces | None]]:
+        due = 0.0
+        for frame in video:
+            if self.boxes or self.cropped or frame.time < due:
+                yield frame, None
+                continue
+            due = frame.time + DETECT_EVERY
+            smallest = self.min_face or max(
+                SMALLEST_SHARE * min(frame.image.shape[:2]), framing.SMALLEST_FACE
+            )
+            yield frame, self.estimator.detector.detect([frame.image], smallest)[0]

@@ -1,0 +1,92 @@
+"""What `predict` is given: images, folders, videos, cameras, and boxes from the user's own detector."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from headpose.crop import BOX
+from headpose.errors import HeadposeError
+from headpose.files import files_below
+from headpose.spreadsheet import numbers, read_rows
+
+IMAGES = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".webp",
+    ".avif",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".pgm",
+    ".ppm",
+    ".heic",
+)
+VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".mts", ".3gp", ".gif")
+
+
+class Source(NamedTuple):
+    name: str  # as the user gave it
+    label: str  # its path within the folder of drawings
+
+    @property
+    def camera(self) -> int | None:
+        return int(self.name) if self.name.isdecimal() and not Path(self.name).exists() else None
+
+    @property
+    def is_image(self) -> bool:
+        return self.name.lower().endswith(IMAGES)
+
+
+def list_sources(inputs: Sequence[str], drawings: Path | None) -> list[Source]:
+    """Expand folders, without our own drawings, and give each source a label of its own."""
+    sources, labels = list[Source](), set[str]()
+    for given in inputs:
+        if Path(given).is_dir():
+            inside = [name for name in files_below(Path(given)) if name.lower().endswith(IMAGES + VIDEOS)]
+            if drawings and (own := os.path.relpath(drawings, given)) != ".":
+                inside = [name for name in inside if not Path(name).is_relative_to(own)]
+            if not inside:
+                raise HeadposeError(f"{given} holds no image or video.")
+            found = [(os.path.join(given, name), name) for name in inside]  # noqa: PTH118 (keeps "./")
+        else:
+            found = [(given, Path(given).name)]
+        for name, label in found:
+            label = f"{len(sources)}/{label}" if label.casefold() in labels else label
+            labels.add(label.casefold())
+            sources.append(Source(name, label))
+    return sources
+
+
+class GivenBoxes:
+    """A table with source (or image), x, y, width, height and, for video, frame."""
+
+    def __init__(self, path: Path, sources: Sequence[Source]) -> None:
+        known = {Path(source.name).resolve(): source.name for source in sources}
+        self.boxes = defaultdict[tuple[str, int], list](list)
+        for row in read_rows(path, BOX, ["source", "image", "frame"]):
+            try:
+                if not (name := row.cells.get("source") or row.cells.get("image")):
+                    raise ValueError("it names no source or image")
+                box, (frame,) = numbers(row, BOX), numbers(row, ["frame"]) if row.cells.get("frame") else (0,)
+                if min(box[2:]) <= 0:
+                    raise ValueError("the box has no size")
+            except ValueError as error:
+                raise HeadposeError(
+                    f"{path}, row {row.number}: {error}. Fix the row, or delete it."
+                ) from None
+            places = (folder.joinpath(name.replace("\\", "/")).resolve() for folder in (Path(), path.parent))
+            if source := next((known[place] for place in places if place in known), None):
+                self.boxes[source, int(frame)].append(box)
+        if not self.boxes:
+            raise HeadposeError(
+                f"{path} names none of the inputs. Write paths as from here, or from its folder."
+            )
+
+    def __call__(self, source: Source, frame: int) -> np.ndarray:
+        return np.reshape(self.boxes.get((source.name, frame), []), (-1, 4))

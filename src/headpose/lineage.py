@@ -1,0 +1,33 @@
+"""The people whom a model has been trained on, through every fine-tuning, kept as hashes."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from headpose.errors import HeadposeError
+from headpose.files import digest, read_json, write_json
+
+PEOPLE = "people.json"
+
+
+def pseudonym(subject: str) -> str:
+    return digest(subject)[:12]
+
+
+def read_people(model: Path) -> set[str]:
+    return set(read_json(model / PEOPLE))
+
+
+def write_people(model: Path, subjects: Iterable[str], inherited: set[str]) -> None:
+    write_json(model / PEOPLE, sorted(inherited | set(map(pseudonym, subjects))))
+
+
+def refuse_known_people(start: Path, test: Mapping[str, Any]) -> None:
+    known = read_people(start)
+    for dataset, part in test.items():
+        if seen := [subject for subject in part["subjects"] if pseudonym(subject) in known]:
+            raise HeadposeError(
+                f'the starting model (init_from) was trained on "{seen[0]}", who is in the test part of '
+                f"{dataset} ({len(seen)} in all). Test on other people, or start from another model. "
+                "If this is another person of the same name, rename the subject."
+            )
