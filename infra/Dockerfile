@@ -1,0 +1,66 @@
+# Three images, all from uv.lock and all non-root. Build from the repository's root:
+#   docker build -f infra/Dockerfile -t headpose .                           the pipeline's pods
+#   docker build -f infra/Dockerfile -t headpose-mlflow --target mlflow .    the MLflow server
+#   docker build -f infra/Dockerfile -t headpose-slim --target slim .        prediction only
+
+# Any Debian image with Python 3.11 or newer
+ARG BASE=python:3.11-slim-bookworm
+
+FROM ${BASE} AS base
+RUN python3 -m venv /opt/uv \
+    && /opt/uv/bin/pip install --quiet --no-cache-dir uv==0.14.0 \
+    && python3 -m venv --without-pip /opt/venv \
+    && useradd --uid 10001 --create-home headpose \
+    && install -d -m 1777 /scratch
+ENV PATH=/opt/venv/bin:/opt/uv/bin:$PATH \
+    VIRTUAL_ENV=/opt/venv \
+    UV_PROJECT_ENVIRONMENT=/opt/venv \
+    UV_LINK_MODE=copy \
+    UV_SYSTEM_CERTS=true \
+    PYTHONUNBUFFERED=1 \
+    HOME=/home/headpose \
+    UV_CACHE_DIR=/var/cache/uv \
+    TMPDIR=/scratch
+WORKDIR /opt/headpose
+COPY pyproject.toml uv.lock ./
+
+
+FROM base AS mlflow
+RUN --mount=type=cache,target=/var/cache/uv uv sync --frozen --only-group server
+ENV MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI="" MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false
+USER 10001
+WORKDIR /home/headpose
+CMD ["mlflow", "server"]
+
+
+FROM base AS slim
+RUN --mount=type=cache,target=/var/cache/uv uv sync --frozen --only-group slim
+COPY README.md LICENSE ./
+COPY src src
+RUN --mount=type=cache,target=/var/cache/uv uv pip install --no-deps .
+USER 10001
+WORKDIR /home/headpose
+ENTRYPOINT ["headpose"]
+
+
+FROM base AS pipeline
+# cuda runs with or without a GPU, and has the C compiler that torch.compile needs.
+# cpu takes the same versions of torch from PyTorch's CPU builds, without NVIDIA's libraries.
+ARG TORCH=cuda
+RUN --mount=type=cache,target=/var/cache/uv set -e; \
+    locked="--frozen --no-default-groups --group pods"; \
+    if [ "$TORCH" = cpu ]; then \
+        uv export $locked --no-emit-project --no-hashes | grep -vE '^(nvidia-|cuda-|triton)' > cpu.txt; \
+        uv pip install --no-deps --torch-backend cpu --requirements cpu.txt; \
+    else \
+        apt-get update -qq; \
+        apt-get install -y -qq --no-install-recommends gcc libc6-dev; \
+        rm -rf /var/lib/apt/lists/*; \
+        uv sync $locked --no-install-project; \
+    fi
+COPY README.md LICENSE ./
+COPY src src
+RUN --mount=type=cache,target=/var/cache/uv uv pip install --no-deps .
+USER 10001
+WORKDIR /home/headpose
+CMD ["headpose", "--help"]
