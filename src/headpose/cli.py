@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
@@ -152,14 +153,19 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: list[str] | None = None) -> int:
     options = vars(build_parser().parse_args(arguments))
+    module, command = options.pop("module", "headpose.commands"), options.pop("command")
+    return guarded(lambda: getattr(import_module(module), command)(**options))
+
+
+def guarded(work: Callable[[], object]) -> int:
+    """Set the process up, do the work, and turn a user's mistake into a message and an exit status."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     log = logging.getLogger("headpose")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     try:
-        commands = import_module(options.pop("module", "headpose.commands"))
-        getattr(commands, options.pop("command"))(**options)
+        work()
     except HeadposeError as error:
         log.error(f"error: {error}")
         return error.exit_status

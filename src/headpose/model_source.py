@@ -8,10 +8,14 @@ from headpose.errors import HeadposeError
 from headpose.project import Project
 
 
+def is_uri(model: str | Path) -> bool:
+    return str(model).startswith(("models:/", "runs:/"))
+
+
 @contextmanager
 def model_folder(model: str | Path) -> Iterator[Path]:
     """Yield a model folder as given, or a temporary copy of the one behind a URI."""
-    if not str(model).startswith(("models:/", "runs:/")):
+    if not is_uri(model):
         yield Path(model)
         return
     try:

@@ -89,5 +89,7 @@ class Project:
         return digest([plan, read_json(self.manifest(plan["job"]["protocol"], "train"))])
 
     def commit(self) -> str | None:
+        if "HEADPOSE_COMMIT" in os.environ:  # a pod has no git repository
+            return os.environ["HEADPOSE_COMMIT"] or None
         found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=self.root, capture_output=True, text=True)
         return found.stdout.strip() if found.returncode == 0 else None

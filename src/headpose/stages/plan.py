@@ -1,5 +1,7 @@
 """Check the study, and write a small file for each thing that a later stage depends on."""
 
+from pathlib import Path
+
 from headpose.card import WEIGHTS, Card
 from headpose.config import UNTRACKED, Dataset, Settings, Study
 from headpose.datasets import formats
@@ -14,17 +16,19 @@ MLFLOW = ("headpose.registry",)  # it changes no result
 CHECKS = {"min_coverage", "check_geometry"}  # the settings of a dataset that only validate reads
 
 
-def plan(project: Project, study: Study) -> None:
+def plan(project: Project, study: Study, versions: dict[str, str] | None = None) -> None:
+    """`versions` gives the datasets' hashes where their files are not on this machine."""
     used = study.used_datasets
     paths = {name: project.locate(path) for name in used if (path := study.datasets[name].path) is not None}
-    if absent := [formats.missing(name, path) for name, path in paths.items() if not path.exists()]:
+    absent = [formats.missing(name, path) for name, path in paths.items() if not path.exists()]
+    if absent and not versions:
         raise HeadposeError("\n".join(absent))
     files = {name: own_files(project, name, study.variants[name]) for name in study.grid.variants}
     train_code = code_hash("headpose.stages.train", MLFLOW)
     for name in study.grid.variants:
         check_variant(project, name, study.variants[name], [files[name], train_code])
 
-    sources = {name: source(project, name, study.datasets[name]) for name in used}
+    sources = {name: source(project, name, study.datasets[name], versions) for name in used}
     for name, dataset in study.datasets.items():
         write_json(project.plan("datasets", name), sources.get(name, {}))
         checks = dataset.model_dump(include=CHECKS) | {"code": code_hash("headpose.stages.validate")}
@@ -42,17 +46,21 @@ def plan(project: Project, study: Study) -> None:
     write_json(project.plan("stages", "report"), whole)
 
 
-def source(project: Project, name: str, dataset: Dataset) -> dict:
+def source(project: Project, name: str, dataset: Dataset, versions: dict[str, str] | None = None) -> dict:
     """Describe a dataset by its content, so that moving it changes nothing."""
     described = dataset.model_dump(exclude={"path", *CHECKS})
     if dataset.path is None:
         return described | {"code": code_hash("headpose.stages.prepare")}
-    samples = formats.list_dataset(project.locate(dataset.path)).samples
-    files = {file for sample in samples for file in (sample.image, sample.label_file)}
-    hashes = hash_files(files, project.cache / "hashes" / f"{name}.json")
-    content = digest([(sample.name, hashes[sample.image], hashes[sample.label_file]) for sample in samples])
+    content = versions[name] if versions else content_hash(project, name, project.locate(dataset.path))
     code = code_hash("headpose.stages.prepare", without=("headpose.datasets.rendered",))
     return described | {"content": content, "code": code}
+
+
+def content_hash(project: Project, name: str, path: Path) -> str:
+    samples = formats.list_dataset(path).samples
+    files = {file for sample in samples for file in (sample.image, sample.label_file)}
+    hashes = hash_files(files, project.cache / "hashes" / f"{name}.json")
+    return digest([(sample.name, hashes[sample.image], hashes[sample.label_file]) for sample in samples])
 
 
 def own_files(project: Project, variant: str, settings: Settings) -> dict[str, str]:
