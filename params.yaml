@@ -8,6 +8,7 @@ protocols:
 defaults:
   backbone: mobilenetv4_conv_small.e2400_r224_in1k # a timm name, lwposr, repvgg_b1g2 or file.py:name
   weights: pretrained           # pretrained, random, or a .safetensors file for the backbone
+  init_from: null               # fine-tune this model folder or MLflow URI instead
   representation: svd9          # svd9, sixd, quaternion, euler, vectors or file.py:name
   loss: geodesic                # geodesic, l2, mae, mae_ortho or file.py:name
   image_size: 96                # the side of the network's input, in pixels

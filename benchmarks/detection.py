@@ -1,14 +1,7 @@
-"""Time our MTCNN against facenet-pytorch's, turn by turn, and count the faces on which they agree.
+"""Time our MTCNN against facenet-pytorch's, turn by turn, and count the faces on which they agree."""
 
-The peer pins an old torch, so it is installed apart and without its dependencies:
-
-    uv pip install --no-deps --target .peers facenet-pytorch==2.6.0
-"""
-
-import os
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
@@ -17,14 +10,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from common import DATA, in_turns, peer
 from scipy.optimize import linear_sum_assignment
 from torchvision.ops import box_convert, box_iou
 
 from headpose.detection.graphs import write_graphs
 from headpose.detection.mtcnn import MTCNN
 
-ROOT = Path(__file__).parent.parent
-DATA = ROOT / os.environ.get("HEADPOSE_TEST_DATA", "../shared/data")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 ROUNDS = 3
 
@@ -62,15 +54,15 @@ def run_ours(detector: MTCNN, work: Work) -> list[np.ndarray]:
     return [faces.boxes for batch in batches for faces in detector.detect(batch, work.min_face)]
 
 
-def run_peer(peer: torch.nn.Module, work: Work, batched: bool) -> list[np.ndarray]:
+def run_peer(model: torch.nn.Module, work: Work, batched: bool) -> list[np.ndarray]:
     """Return each image's corner boxes. The peer batches only images of one size."""
     batches = defaultdict(list)
     for index, image in enumerate(work.images):
         batches[image.shape if batched else index].append(index)
-    peer.min_face_size = work.min_face
+    model.min_face_size = work.min_face
     found = {}
     for batch in batches.values():
-        boxes, _ = peer.detect(np.stack([work.images[index] for index in batch]))
+        boxes, _ = model.detect(np.stack([work.images[index] for index in batch]))
         found.update(zip(batch, boxes, strict=True))
     return [np.array([] if found[i] is None else found[i], np.float32).reshape(-1, 4) for i in sorted(found)]
 
@@ -80,18 +72,13 @@ def count_matches(ours: np.ndarray, theirs: np.ndarray) -> int:
     return int(close[linear_sum_assignment(close, maximize=True)].sum())
 
 
-def compare(detector: MTCNN, peer: torch.nn.Module, work: Work) -> str:
+def compare(detector: MTCNN, model: torch.nn.Module, work: Work) -> str:
     """Return a table row. The peer is credited with the faster of batched and one by one."""
-    runs = [partial(run_ours, detector, work), partial(run_peer, peer, work, False)]
+    runs = [partial(run_ours, detector, work), partial(run_peer, model, work, False)]
     if work.batched:
-        runs.append(partial(run_peer, peer, work, True))
+        runs.append(partial(run_peer, model, work, True))
     ours, theirs, *_ = [run() for run in runs]  # also the warm-up
-    seconds = np.empty((ROUNDS, len(runs)))
-    for turn, index in np.ndindex(seconds.shape):
-        start = time.perf_counter()
-        runs[index]()
-        seconds[turn, index] = time.perf_counter() - start
-    our_ms, *peer_ms = np.median(seconds, axis=0) * 1000 / len(work.images)
+    our_ms, *peer_ms = np.array(in_turns(*runs, rounds=ROUNDS)) * 1000 / len(work.images)
     matched = sum(map(count_matches, ours, theirs))
     missed, extra = sum(map(len, theirs)) - matched, sum(map(len, ours)) - matched
     return (
@@ -100,17 +87,8 @@ def compare(detector: MTCNN, peer: torch.nn.Module, work: Work) -> str:
     )
 
 
-def load_peer() -> torch.nn.Module:
-    sys.path.append(str(ROOT / ".peers"))
-    try:
-        import facenet_pytorch
-    except ModuleNotFoundError:
-        sys.exit(__doc__)
-    return facenet_pytorch.MTCNN(keep_all=True, device=DEVICE).eval()
-
-
 def main() -> None:
-    peer = load_peer()
+    theirs = peer("facenet_pytorch").MTCNN(keep_all=True, device=DEVICE).eval()
     with tempfile.TemporaryDirectory() as folder:
         write_graphs(Path(folder))
         detector = MTCNN(Path(folder))
@@ -119,7 +97,7 @@ def main() -> None:
     print("| Work | Images | Smallest face | Ours | facenet-pytorch | Speed-up | Matched | Missed | Extra |")
     print("|---|" + "---:|" * 8)
     for work in workloads():
-        print(compare(detector, peer, work), flush=True)
+        print(compare(detector, theirs, work), flush=True)
 
 
 if __name__ == "__main__":

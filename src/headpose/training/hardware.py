@@ -47,7 +47,6 @@ def set_up(device_name: str, compile: bool) -> Hardware:
     device = find_device(device_name)
     if device.type != "cuda":
         keep_freed_memory()
-        torch.set_flush_denormal(True)
         return Hardware(device)
     torch.backends.cudnn.benchmark = True
     card = torch.cuda.get_device_properties(device)

@@ -160,9 +160,7 @@ def size_table(results: Results) -> Table:
                     ]
                 )
                 break
-    note = (
-        "We count convolutions and matrix products. The published figures, from THOP, also count batch norm."
-    )
+    note = "We count convolutions and matrix products; THOP, which the paper used, also counts batch norm."
     return Table(
         "Table VI: size", ["Model", "Source", "Parameters", "Multiply-accumulates"], rows, [note], labels=2
     )

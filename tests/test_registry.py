@@ -1,0 +1,117 @@
+"""Against a real SQLite store."""
+
+import base64
+import re
+import shutil
+import socket
+import subprocess
+
+import pandas as pd
+import pytest
+from support import fail, succeed
+
+NAME = "headpose-mine"
+
+
+def runs(workspace):
+    experiment = workspace.mlflow.get_experiment_by_name("headpose").experiment_id
+    return workspace.mlflow.search_runs([experiment], order_by=["start_time"])
+
+
+def champion(workspace):
+    return workspace.mlflow.get_model_version_by_alias(NAME, "champion")
+
+
+def counts(workspace):
+    return len(runs(workspace)), len(workspace.mlflow.search_model_versions())
+
+
+def publish_only(workspace, variant):
+    workspace.edit({"grid.variants": [variant]})
+    return workspace.publish()
+
+
+def check_the_store_shows_the_files(workspace):
+    parent, small, brief = runs(workspace)
+    row = pd.read_csv(workspace.project.reports / "results.csv").iloc[0]
+    history = pd.read_csv(workspace.project.history("mine-small-0"))
+    curve = workspace.mlflow.get_metric_history(small.info.run_id, "val_geodesic")
+    assert [point.value for point in sorted(curve, key=lambda point: point.step)] == pytest.approx(
+        history.val_geodesic
+    )
+    assert (small.info.run_name, small.info.status) == ("mine-small-0", "FINISHED")
+    assert (
+        small.data.tags["mlflow.parentRunId"] == brief.data.tags["mlflow.parentRunId"] == parent.info.run_id
+    )
+    assert small.data.tags["mlflow.source.git.commit"] == workspace.project.commit()
+    assert (small.data.params["epochs"], small.data.metrics["mine_mae"]) == ("25", row.mae)
+    assert "system/process_memory_megabytes" in small.data.metrics
+    assert {each.tags[0].value for each in small.inputs.dataset_inputs} == {
+        "training",
+        "validation",
+        "testing",
+    }
+    assert "index.html" in [file.path for file in workspace.mlflow.list_artifacts(parent.info.run_id)]
+    assert champion(workspace).run_id == small.info.run_id and "Licence" in champion(workspace).description
+
+
+def test_a_run_fills_the_store(finished):
+    check_the_store_shows_the_files(finished)
+
+
+def test_a_deleted_store_is_restored_without_training(workspace):
+    workspace.stage("publish")
+    check_the_store_shows_the_files(workspace)
+
+
+def test_promotion_and_rollback(workspace):
+    publish_only(workspace, "brief")
+    assert "new champion" in publish_only(workspace, "small")
+    assert "does not beat" in publish_only(workspace, "brief")
+    assert champion(workspace).tags["job"] == "mine-small-0"
+    assert counts(workspace) == (3, 2)  # there and back again added nothing
+
+    succeed("rollback", cwd=workspace.root)
+    assert "pinned" in publish_only(workspace, "small")
+    assert champion(workspace).tags["job"] == "mine-brief-0"
+    assert "no version 9" in fail("rollback", "--to=9", cwd=workspace.root)
+    succeed("rollback", "--unpin", cwd=workspace.root)
+    workspace.stage("publish")
+    assert champion(workspace).tags["job"] == "mine-small-0"
+
+
+def test_another_projects_name_is_refused(workspace):
+    workspace.mlflow.create_registered_model(NAME)
+    assert "belongs to another project" in workspace.failing_stage("publish")
+    assert counts(workspace) == (0, 0)
+
+
+def test_a_server_that_is_down_loses_no_work(workspace, monkeypatch):
+    shutil.rmtree(workspace.root / "runs/mine-brief-0")
+    with socket.socket() as closed, monkeypatch.context() as patch:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        assert "training goes on" in workspace.stage("train", "mine-brief-0").err
+        workspace.stage("evaluate", "mine-brief-0")
+        assert "The files are safe" in workspace.failing_stage("publish")
+    workspace.stage("publish")
+    check_the_store_shows_the_files(workspace)
+
+
+def test_no_face_reaches_mlflow_or_git(finished):
+    faces = re.findall(r"data:image/jpeg;base64,([^\"]+)", finished.report("faces.html"))
+    assert len(faces) == 12 and base64.b64decode(faces[0]).startswith(b"\xff\xd8\xff")
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    for_git = [
+        finished.root / name
+        for name in subprocess.check_output(listing, cwd=finished.root, text=True).splitlines()
+    ]
+    shared = [
+        *for_git,
+        finished.project.store_file,
+        *filter(lambda path: path.is_file(), finished.root.glob("mlruns/**/*")),
+    ]
+    assert {"index.html", "model.onnx", "mlflow.db"} <= {path.name for path in shared}
+    picture = re.compile(rb"JFIF\0|\x89PNG\r\n|base64,(/9j/|iVBOR)")
+    assert [path for path in shared if picture.search(path.read_bytes())] == []
