@@ -4,7 +4,9 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -12,13 +14,18 @@ import pytest
 from support import ROOT, Workspace, read_heads
 
 
-def dvc(workspace, *arguments, status=0):
-    source = {"PYTHONPATH": str(workspace.root.parent / "src")}
-    done = subprocess.run(
-        ["dvc", *arguments], cwd=workspace.root, env=os.environ | source, capture_output=True, text=True
+def start_dvc(workspace, *arguments):
+    variables = os.environ | {"PYTHONPATH": str(workspace.root.parent / "src"), "PYTHONUNBUFFERED": "1"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(
+        ["dvc", *arguments], cwd=workspace.root, env=variables, start_new_session=True, **pipes
     )
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stdout
+
+
+def dvc(workspace, *arguments, status=0):
+    output, _ = (process := start_dvc(workspace, *arguments)).communicate()
+    assert process.returncode == status, output
+    return output
 
 
 def ran(output):
@@ -119,3 +126,43 @@ def test_a_test_image_only_rescores_and_a_training_image_retrains(changed):
     assert stale_jobs(changed, "split") == {"evaluate@mine-small-0", "evaluate@mine-own-0"}
     append(changed.root / "data/faces/head_7_0_0.jpg")
     assert stale_jobs(changed, "split") >= {"train@mine-small-0", "train@mine-own-0"}
+
+
+def interrupt(workspace, stage, how):
+    """Start `dvc repro`, and signal it and its stage once the stage is under way. Return what it said."""
+    with start_dvc(workspace, "repro") as process:
+        for line in process.stdout:
+            if line.startswith(f"> headpose stage {stage}"):
+                time.sleep(0.8)
+                os.killpg(process.pid, how)
+                return process.stdout.read()
+    pytest.fail(f"{stage} did not run")
+
+
+def test_a_kill_in_any_stage_or_ctrl_c_changes_no_result(reproduced, changed):
+    changed.edit({"grid.variants": ["small"]})
+    for folder in "work", "runs", "reports", ".dvc/cache":
+        shutil.rmtree(changed.root / folder)
+    assert "Traceback" not in interrupt(changed, "prepare", signal.SIGINT)
+    for stage in "plan", "prepare mine", "validate mine", "split", "train", "evaluate", "report", "publish":
+        interrupt(changed, stage, signal.SIGKILL)
+    dvc(changed, "repro")
+    assert changed.report("results.csv").splitlines() == reproduced.report("results.csv").splitlines()[:2]
+    assert (
+        changed.mlflow.get_model_version_by_alias("headpose-mine", "champion").tags["job"] == "mine-small-0"
+    )
+
+
+def test_a_second_run_in_the_same_folder_is_turned_away(changed):
+    changed.edit({"variants.small.epochs": 2, "grid.variants": ["small"]})
+    with start_dvc(changed, "repro", "train") as first:
+        next(line for line in first.stdout if line.startswith("> headpose stage train"))
+        time.sleep(0.5)
+        os.killpg(first.pid, signal.SIGSTOP)  # hold it in the middle of training
+        try:
+            said = dvc(changed, "repro", status=255)
+        finally:
+            os.killpg(first.pid, signal.SIGCONT)
+        first.communicate()
+    assert "is busy" in said and first.returncode == 0
+    assert len(pd.read_csv(changed.project.history("mine-small-0"))) == 2

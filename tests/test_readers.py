@@ -146,6 +146,7 @@ def test_an_excel_workbook_reads_like_its_csv(tmp_path):
     ("text", "message"),
     [
         (b"", "no column image"),
+        (b'image,yaw,pitch,roll,note\na,1,2,3,"tall\nb,1,2,3,\n', "row 2 is never closed"),
         (b"image,yaw,pitch\na,1,2", "no column roll"),
         (b"image,yaw,pitch,roll\n", "no rows"),
         (b"image,yaw,Yaw,pitch,roll\na,1,1,2,3", 'two columns named "yaw"'),

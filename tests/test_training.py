@@ -12,6 +12,7 @@ from headpose.config import Settings
 from headpose.models.network import PoseNetwork
 from headpose.training import hardware
 from headpose.training.augmentation import augment
+from headpose.training.convolutions import AsMatrixProducts
 from headpose.training.faces import Decoded, Faces
 from headpose.training.learner import Learner
 from headpose.training.schedule import Schedule
@@ -71,6 +72,22 @@ def test_the_tuned_step_fits_a_batch(device):
     ).float()
     losses = [learner.step(images, targets, 1).item() for _ in range(20)]
     assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "groups", "size"),
+    [(1, 1, 1, (6, 5)), (5, 1, 8, (4, 3)), (5, 2, 8, (7, 7)), (3, 1, 8, (2, 2))],
+)
+def test_rerouted_convolutions_give_the_same_values_and_gradients(kernel, stride, groups, size):
+    layer = torch.nn.Conv2d(8, 8, kernel, stride, kernel // 2, groups=groups, bias=kernel == 1)
+    maps = torch.randn(3, 8, *size).contiguous(memory_format=torch.channels_last).requires_grad_()
+    with AsMatrixProducts():
+        rerouted = layer(maps)
+    assert "Convolution" not in rerouted.grad_fn.name()
+    ours, plain = (
+        [out, *torch.autograd.grad(out.sin().sum(), [maps, layer.weight])] for out in (rerouted, layer(maps))
+    )
+    torch.testing.assert_close(ours, plain, atol=1e-4, rtol=1e-4)
 
 
 def test_the_papers_optimiser_and_schedule():

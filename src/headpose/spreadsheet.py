@@ -13,6 +13,7 @@ from headpose.crop import BOX
 from headpose.errors import HeadposeError
 
 HEADER_WITHIN = 50  # rows
+END = "\0end"  # follows the last line
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 Sheet = Iterator[list[str]]
@@ -34,6 +35,8 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> I
         for number, cells in enumerate(rows, start + 1):
             cells += [""] * (len(header) - len(cells))
             row = {name: cells[index].strip() for name, index in columns.items()}
+            if any("\n" in cell or "\r" in cell for cell in row.values()):
+                raise csv.Error(f"a cell of row {number} runs over several lines")
             if any(row.values()) and row[required[-1]].lower() != required[-1]:  # joined files repeat it
                 yield Row(number, row, any(map(str.strip, cells[len(header) :])))
     except UnicodeDecodeError:
@@ -44,10 +47,15 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> I
 
 def read_text(path: Path) -> list[Sheet]:
     """Return the file as each separator would split it."""
-    text = path.read_bytes().decode("utf-8-sig")
+    data = path.read_bytes()
 
     def split(separator: str) -> Sheet:
-        yield from csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        lines = chain(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), [END])
+        for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):
+            if cells != [END]:
+                if cells and cells[-1].endswith(END):  # it has swallowed the rest of the file
+                    raise csv.Error(f"a quote in row {number} is never closed")
+                yield cells
 
     return [split(separator) for separator in ",;\t|"]
 

@@ -16,7 +16,7 @@ def draw_axes(image: np.ndarray, matrix: np.ndarray, box: Box, pale: bool = Fals
     center = np.add(box[:2], np.divide(box[2:], 2))
     size = face_size(box)
     axes = (matrix * DIRECTIONS).T
-    thickness = max(round(size / (100 if pale else 40)), 1)
+    thickness = max(round(size / 100), 1) if pale else max(round(size / 40), 2)
     for index in np.argsort(-axes[:, 2]):  # the far ones first
         ends = np.array([center, center + 0.65 * size * axes[index, :2]]) * 2**FRACTION_BITS
         start, tip = ends.clip(-1e9, 1e9).round().astype(int).tolist()

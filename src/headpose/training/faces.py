@@ -38,6 +38,8 @@ def decode_once(prepared: Path, labels: pd.DataFrame, crop: Crop, cache: Path) -
     path = cache / f"{digest([content_hash(labels), astuple(crop), code])}.rgb"
     with FileLock(path.with_suffix(".lock")):
         if not path.exists() or path.stat().st_size != len(labels) * crop.size**2 * 3:
+            for leftover in cache.glob(f".{path.name}.*"):  # of a killed run
+                leftover.unlink()
             with (
                 atomically(path) as partial,
                 partial.open("wb") as file,

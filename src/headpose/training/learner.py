@@ -1,6 +1,7 @@
 """A network with its loss and optimiser: one step of training, and prediction."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from headpose.models.losses import LOSSES
 from headpose.models.network import PoseNetwork
 from headpose.plugins import choose
 from headpose.training.augmentation import as_images
+from headpose.training.convolutions import AsMatrixProducts
 from headpose.training.faces import Faces
 from headpose.training.hardware import Hardware
 
@@ -25,6 +27,8 @@ class Learner:
         self.layout = hardware.layout(network)
         self.network = network.to(hardware.device, memory_format=self.layout)  # type: ignore[call-overload]
         self.forward = torch.compile(network, dynamic=False) if hardware.compile else network
+        reroute = hardware.device.type == "cpu" and self.layout == torch.channels_last
+        self.kernels = AsMatrixProducts if reroute else nullcontext
         self.loss = choose("loss", settings.loss, LOSSES)
         self.optimizer = torch.optim.AdamW(parameter_groups(network, settings), fused=True)
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.half == torch.float16)
@@ -37,7 +41,7 @@ class Learner:
         parts = math.ceil(len(images) / self.faces_at_once)
         total = images.new_zeros(())
         for part, true in zip(images.tensor_split(parts), targets.tensor_split(parts), strict=True):
-            with self.hardware.autocast():
+            with self.hardware.autocast(), self.kernels():
                 matrices = self.forward(part.contiguous(memory_format=self.layout))
             predicted = project(matrices) if self.network.representation.svd else matrices
             loss = self.loss(predicted, true).mean() * (len(part) / len(images))

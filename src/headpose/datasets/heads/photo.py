@@ -52,6 +52,7 @@ def develop(rng: Generator, image: np.ndarray, size: int) -> np.ndarray:
     mixing = saturation * np.diag(balance) + (1 - saturation) * np.array([0.3, 0.6, 0.1])
     light = np.tensordot(mixing.astype(np.float32), light, 1).clip(1e-5)
     knee = rng.uniform(0, 0.5)  # highlights roll off
-    levels = cv2.pow(light * (1 + knee) / (1 + knee * light), 1 / rng.uniform(1.4, 2.2))
+    light *= (1 + knee) / (1 + knee * light)
+    levels = cv2.pow(light.reshape(3, -1), 1 / rng.uniform(1.4, 2.2)).reshape(light.shape)
     grain = 0.015 * rng.random() * noise(rng, (size, size), 1)
     return np.dstack(list((255 * (levels + grain)).clip(0, 255).astype(np.uint8)))
