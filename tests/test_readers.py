@@ -134,6 +134,13 @@ def test_a_label_file_reads_the_same_however_it_is_saved(
     assert content(folder / "saved.csv") == content(folder / "clean.csv")
 
 
+@pytest.mark.parametrize("row", ["a;1;2;3;1,200;5;90;90", "a;1,5;2;3;1.200;5;90;90"])
+def test_a_mark_that_could_mean_thousands_is_not_guessed(tmp_path, row):
+    (tmp_path / "labels.csv").write_text(f"image;yaw;pitch;roll;x;y;width;height\n{row}")
+    with pytest.raises(ValueError, match="thousands"):
+        content(tmp_path / "labels.csv")
+
+
 def test_an_excel_workbook_reads_like_its_csv(tmp_path):
     TABLE.to_csv(tmp_path / "labels.csv", index=False)
     with pd.ExcelWriter(tmp_path / "labels.xlsx") as workbook:

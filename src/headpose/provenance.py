@@ -70,12 +70,13 @@ def code_hash(module: str, without: tuple[str, ...] = ()) -> str:
 @cache
 def read_module(name: str) -> tuple[str, list[str]] | None:
     """Return a module's hash, and the names that it imports from the package, some of which are modules."""
-    path = PACKAGE.parent.joinpath(*name.split(".")).with_suffix(".py")
-    if not path.is_file():
+    stem = PACKAGE.parent.joinpath(*name.split("."))
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    if stem == PACKAGE or not path.is_file():  # the top level holds only the prediction API
         return None
     source = path.read_text(encoding="utf-8")
     templates = [each.read_text(encoding="utf-8") for each in sorted(path.parent.glob("templates/*"))]
-    imports = []
+    imports = [name.rpartition(".")[0]]
     for origin, names in IMPORT.findall(source):
         imports += [origin, *(f"{origin}.{each}" for each in re.findall(r"\w+", names))]
     return digest([source, templates]), imports

@@ -14,6 +14,7 @@ from headpose.errors import HeadposeError
 
 HEADER_WITHIN = 50  # rows
 END = "\0end"  # follows the last line
+WITH_COMMA = re.compile(r"-?\d+,\d+")
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 Sheet = Iterator[list[str]]
@@ -100,12 +101,17 @@ def numbers(row: Row, names: Sequence[str]) -> tuple[float, ...]:
     """Return cells as numbers, with a decimal point or comma. Raise ValueError with the cause."""
     if row.overflows:
         raise ValueError("it has more cells than the header; a comma in a cell needs quotes")
-    return tuple(number(name, row.cells[name]) for name in names)
+    return tuple(number(name, row.cells) for name in names)
 
 
-def number(name: str, text: str) -> float:
-    if name in BOX and re.fullmatch(r"[1-9],\d{3}", text):
-        raise ValueError(f'{name} is "{text}", where the comma could mark thousands or decimals')
+def number(name: str, cells: dict[str, str]) -> float:
+    text = cells[name]
+    if (
+        name in BOX
+        and re.fullmatch(r"[1-9][,.]\d{3}", text)
+        and any(map(WITH_COMMA.fullmatch, cells.values()))
+    ):
+        raise ValueError(f'{name} is "{text}", where the mark could stand for thousands or for decimals')
     try:
         value = float(text.replace(",", ".").replace("−", "-").removesuffix("°"))
     except ValueError:

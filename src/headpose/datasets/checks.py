@@ -16,7 +16,7 @@ from great_expectations.data_context.types.base import (
 from headpose.config import Dataset
 from headpose.crop import BOX
 from headpose.datasets import shards
-from headpose.datasets.extraction import NO_FACE
+from headpose.datasets.sample import NO_FACE
 from headpose.rotations import AXES
 
 

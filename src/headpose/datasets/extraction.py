@@ -12,15 +12,12 @@ import numpy as np
 from headpose import images
 from headpose.config import Dataset
 from headpose.crop import BOX, STORED_SCALE, Box, square
-from headpose.datasets.sample import Label, Sample
+from headpose.datasets.sample import NO_FACE, OUT_OF_RANGE, UNREADABLE, Label, Sample
 from headpose.detection import framing
 from headpose.detection.mtcnn import MTCNN
 from headpose.errors import cause
 from headpose.files import digest
 from headpose.rotations import AXES
-
-# Why a sample is dropped
-UNREADABLE, NO_FACE, OUT_OF_RANGE, REPEATED = "unreadable", "no face", "outside the protocol", "repeated"
 
 
 class Dropped(Exception):

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from functools import partial
 from pathlib import Path
+from unicodedata import normalize
 
 from headpose.crop import BOX
 from headpose.datasets.sample import Label, Listing, Sample
@@ -29,7 +30,7 @@ def list_samples(path: Path) -> Listing:
                 label_file=file,
                 origin=origin,
                 read_label=partial(parse_label, row),
-                subject=row.cells.get("subject", "").casefold(),
+                subject=" ".join(normalize("NFKC", row.cells.get("subject", "")).casefold().split()),
                 split=parse_split(row, origin),
             )
         )

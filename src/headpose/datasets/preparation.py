@@ -10,9 +10,9 @@ from headpose import rotations
 from headpose.config import Angles, Dataset
 from headpose.crop import BOX
 from headpose.datasets import shards
-from headpose.datasets.extraction import REPEATED, UNREADABLE, Extractor
+from headpose.datasets.extraction import Extractor
 from headpose.datasets.formats import LICENCES
-from headpose.datasets.sample import Listing
+from headpose.datasets.sample import REPEATED, UNREADABLE, Listing
 from headpose.detection.graphs import write_graphs
 from headpose.errors import HeadposeError
 from headpose.files import write_csv, write_json

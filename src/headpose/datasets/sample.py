@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from headpose.crop import Box
 
+# Why a sample is dropped
+UNREADABLE, NO_FACE, OUT_OF_RANGE, REPEATED = "unreadable", "no face", "outside the protocol", "repeated"
+
 
 class Label(NamedTuple):
     angles: tuple[float, ...]  # yaw, pitch, roll

@@ -8,7 +8,7 @@ import pandas as pd
 
 from headpose.config import Protocol
 from headpose.crop import BOX
-from headpose.datasets.extraction import NO_FACE, UNREADABLE
+from headpose.datasets.sample import NO_FACE, UNREADABLE
 from headpose.errors import HeadposeError
 from headpose.files import digest
 from headpose.rotations import AXES

@@ -53,13 +53,13 @@ def main_face(
 ) -> np.ndarray | None:
     """Return the largest face in the region. Where MTCNN misses a cropped face, the image is the box."""
     height, width = image.shape[:2]
-    smallest, floor = min(height, width) / 3, smallest_face(image)
+    smallest = min(height, width) / 3
+    floor = max(smallest_face(image), smallest / 2 if cropped else 0)
     while True:  # large faces are many times quicker to look for
-        boxes = all_faces(mtcnn, image, region, max(smallest, floor))
-        last = smallest <= floor and not cropped
+        boxes, last = all_faces(mtcnn, image, region, max(smallest, floor)), smallest <= floor
         if len(boxes) and (last or boxes[:, 2].max() > smallest):  # then no larger one can be hiding
             return boxes[boxes[:, 2].argmax()]
-        if cropped or last:
+        if last:
             return np.array([0.0, 0.0, width, height]) if cropped else None
         smallest /= 3
 

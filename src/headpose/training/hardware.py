@@ -1,6 +1,7 @@
 """What each kind of device needs to train quickly."""
 
 import ctypes
+import logging
 import platform
 import shutil
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from headpose.errors import HeadposeError
 # which keeps EfficientNetV2-S under 4 GB, and 64 on a card with 8 GB.
 CPU_PIXELS = 16 * 224**2
 GPU_PIXELS_PER_GB = 9 * 224**2
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,22 @@ class Hardware:
 
 
 def find_device(name: str) -> torch.device:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    present = {"cuda": has_cuda(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
         name = next(kind for kind in present if present[kind])
     if not present[name]:
         raise HeadposeError(f"device: {name} was asked for, and torch finds no such GPU. Use `device: auto`.")
     return torch.device(name)
+
+
+def has_cuda() -> bool:
+    """A build of torch sees old cards that it has no kernels for, so try one."""
+    try:
+        return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").sum())
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        log.warning(f"The GPU cannot be used ({cause}). An older card needs a torch built for an older CUDA.")
+        return False
 
 
 def set_up(device_name: str, compile: bool) -> Hardware:
