@@ -19,7 +19,7 @@ from headpose.models.export import export
 from headpose.models.network import PoseNetwork
 from headpose.project import Project
 from headpose.training import hardware
-from headpose.training.checkpoints import Checkpoints
+from headpose.training.checkpoints import Checkpoints, checkpoint_location
 from headpose.training.faces import Faces, decode_once
 from headpose.training.learner import Learner
 from headpose.training.loop import History, fit
@@ -38,7 +38,7 @@ def train(project: Project, study: Study, name: str, on_epoch: Callable[[History
         manifest["train"][extra] = splits.extra_part(extra, shards.read_labels(project.prepared(extra)))
     faces = load_faces(project, manifest["train"], settings.training_crop, machine.device)
     validation = load_faces(project, manifest["validation"], settings.crop, machine.device)
-    checkpoints = Checkpoints(project.cache / "checkpoints" / fingerprint)
+    checkpoints = Checkpoints(checkpoint_location(project, fingerprint))
     run = fit(job, Learner(network, settings, machine), faces, validation, checkpoints, on_epoch)
 
     network.to("cpu", memory_format=torch.contiguous_format).load_state_dict(run.best_weights)  # type: ignore[call-overload]

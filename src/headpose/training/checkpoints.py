@@ -1,39 +1,63 @@
-"""The last two checkpoints of a run, in a folder named by its fingerprint."""
+"""The last two checkpoints of a run, in a folder or on S3."""
 
+import io
 import logging
+import os
 import shutil
-from dataclasses import dataclass
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from headpose.files import atomically
+from headpose.buckets import Folder, open_bucket
+from headpose.project import Project
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Checkpoints:
-    folder: Path
+def checkpoint_location(project: Project, fingerprint: str) -> str:
+    root = os.environ.get("HEADPOSE_CHECKPOINTS") or str(project.cache / "checkpoints")
+    return f"{root.rstrip('/')}/{fingerprint}"
 
-    def newest_first(self) -> list[Path]:
-        return sorted(self.folder.glob("step-*.pt"), reverse=True)
+
+class Checkpoints:
+    def __init__(self, location: str | Path) -> None:
+        self.bucket = open_bucket(location)
+
+    def newest_first(self) -> list[str]:
+        return self.bucket.keys()[::-1]
 
     def save(self, step: int, state: dict[str, Any]) -> None:
-        with atomically(self.folder / f"step-{step:010}.pt") as partial:
-            torch.save(state, partial)
-        for old in self.newest_first()[2:]:
-            old.unlink()
+        """A full disk or a lost connection does not end the training."""
+        torch.save(state, buffer := io.BytesIO())
+        try:
+            self.bucket.write(f"step-{step:010}.pt", buffer.getvalue())
+            for old in self.newest_first()[2:]:
+                self.bucket.delete(old)
+        except OSError as error:
+            log.warning(f"No checkpoint at step {step:,}: {error}")
 
     def load(self) -> dict[str, Any] | None:
-        for path in self.newest_first():
-            try:
-                return torch.load(path, map_location="cpu", weights_only=True)
-            except Exception:
-                log.warning(f"{path.name} is damaged. Going back to the checkpoint before it.")
-                path.unlink()
+        for name in self.newest_first():
+            if state := decode(self.bucket.read(name)):
+                return state
+            log.warning(f"{name} is damaged. Going back to the checkpoint before it.")
+            self.bucket.delete(name)
         return None
 
     def clear(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        if isinstance(self.bucket, Folder):  # with whatever a killed write left
+            shutil.rmtree(self.bucket.location, ignore_errors=True)
+        for name in self.newest_first():
+            self.bucket.delete(name)
+
+
+def decode(data: bytes) -> dict[str, Any] | None:
+    """Return a checkpoint's state, or None if it is damaged. torch itself ignores the file's checksums."""
+    try:
+        if zipfile.ZipFile(io.BytesIO(data)).testzip() is None:
+            return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+    except Exception as error:
+        log.debug(error)
+    return None

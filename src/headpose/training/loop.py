@@ -19,6 +19,7 @@ from headpose.training.augmentation import augment
 from headpose.training.checkpoints import Checkpoints
 from headpose.training.faces import Faces
 from headpose.training.learner import Learner
+from headpose.training.preemption import EXIT_STATUS, deferred_sigterm
 from headpose.training.schedule import Schedule
 
 History = list[dict[str, float]]  # a row for each epoch
@@ -61,7 +62,10 @@ def fit(
     started = saved_at - run.seconds
 
     size, steps = schedule.batch_size, schedule.steps_per_epoch
-    with progress(f"train {job.name}", schedule.steps * size, "faces", done=run.step * size) as bar:
+    with (
+        deferred_sigterm() as preempted,
+        progress(f"train {job.name}", schedule.steps * size, "faces", done=run.step * size) as bar,
+    ):
         for epoch in range(run.step // steps, schedule.epochs):
             order = torch.from_numpy(np.random.default_rng([job.seed, epoch]).permutation(len(train)))
             for pixels, targets in train.batches(order[run.step % steps * size : steps * size], size):
@@ -80,9 +84,12 @@ def fit(
                         f"the loss stopped being a number in epoch {epoch + 1}. Lower the learning rates, "
                         "or set `clip`."
                     ) from None
-                if time.monotonic() - saved_at >= 60 * job.settings.checkpoint_minutes:
+                if preempted.is_set() or time.monotonic() - saved_at >= 60 * job.settings.checkpoint_minutes:
                     checkpoints.save(run.step, vars(run) | {"learner": learner.state_dict()})
                     saved_at = time.monotonic()
+                    if preempted.is_set():
+                        log.warning(f"{job.name}: stopped at step {run.step:,}. Run it again to resume.")
+                        raise SystemExit(EXIT_STATUS)
                 bar.update(size)
     return run
 
