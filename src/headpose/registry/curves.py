@@ -42,7 +42,7 @@ def live_curves(project: Project, study: Study, job: str) -> Iterator[Callable[[
         if not reachable:
             return
         try:
-            with open_store(project, study.name) as store:
+            with open_store(project, study.name, alone=False) as store:
                 run = store.job_run(job)
                 log_history(store, run, history)
                 if status == "RUNNING":

@@ -2,12 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import mlflow
+from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
@@ -16,9 +19,14 @@ from sqlalchemy.exc import SQLAlchemyError
 from headpose.card import CARD
 from headpose.errors import HeadposeError
 from headpose.project import Project
+from headpose.registry.lock import server_lock
 
 OWNER, FINGERPRINT = "headpose.project", "headpose.fingerprint"
 STUDY = "study"  # the parent run's fingerprint
+SQLITE = "sqlite:///"
+
+Lock = Callable[[], AbstractContextManager]
+Found = TypeVar("Found")
 
 
 def tracking_uri(project: Project) -> str:
@@ -40,6 +48,7 @@ class Store:
     name: str
     client: MlflowClient
     experiment: str
+    lock: Lock
 
     def runs(self, condition: str = "") -> list[Run]:
         """Return this project's runs, oldest first."""
@@ -48,10 +57,12 @@ class Store:
 
     def run(self, fingerprint: str, name: str, tags: dict[str, str] | None = None) -> Run:
         """Return the one run with this fingerprint, and create it if there is none."""
-        if found := self.runs(f"tags.`{FINGERPRINT}` = '{fingerprint}'"):
-            return found[0]
         own = {OWNER: self.project.identity, FINGERPRINT: fingerprint}
-        return self.client.create_run(self.experiment, run_name=name, tags=own | (tags or {}))
+        return find_or_create(
+            lambda: next(iter(self.runs(f"tags.`{FINGERPRINT}` = '{fingerprint}'")), None),
+            lambda: self.client.create_run(self.experiment, run_name=name, tags=own | (tags or {})),
+            self.lock,
+        )
 
     def study_run(self) -> Run:
         return self.run(STUDY, f"{self.name} study")
@@ -62,21 +73,41 @@ class Store:
 
 
 @contextmanager
-def open_store(project: Project, name: str) -> Iterator[Store]:
-    """Open the study's experiment, and create it, and the SQLite store, if need be."""
+def open_store(project: Project, name: str, alone: bool = True) -> Iterator[Store]:
+    """Open the study's experiment, and create it, and the SQLite store, if need be.
+
+    `alone` keeps other writers waiting until the block ends. Otherwise they wait only while a run is created.
+    """
     uri = tracking_uri(project)
-    with explained("record the study. The files are safe, and `dvc repro` will publish them later"):
+    file = Path(uri.removeprefix(SQLITE)).absolute() if uri.startswith(SQLITE) else None
+    with (
+        explained("record the study. The files are safe, and `dvc repro` will publish them later"),
+        ExitStack() as held,
+    ):
+        if file:  # before the client, which creates the tables
+            held.enter_context(FileLock(f"{file}.lock"))
         mlflow.set_tracking_uri(uri)
         client = MlflowClient(uri)
-        if (found := client.get_experiment_by_name(name)) is None:
-            files = (project.root / "mlruns").as_uri() if uri == project.default_store else None
-            kind = {"mlflow.experimentKind": "custom_model_development"}  # opens the UI on the runs
-            experiment = client.create_experiment(name, files, kind)
-        else:
-            experiment = found.experiment_id
-            if found.lifecycle_stage == "deleted":
-                client.restore_experiment(experiment)
-        yield Store(project, name, client, experiment)
+        if alone and not file:
+            held.enter_context(server_lock(client, name))
+        lock: Lock = nullcontext if alone or file else partial(server_lock, client, name)
+        files = (file.parent / "mlruns").as_uri() if file else None
+        kind = {"mlflow.experimentKind": "custom_model_development"}  # opens the UI on the runs
+        experiment = find_or_create(
+            lambda: client.get_experiment_by_name(name),
+            lambda: client.get_experiment(client.create_experiment(name, files, kind)),
+            lock,
+        )
+        if experiment.lifecycle_stage == "deleted":
+            client.restore_experiment(experiment.experiment_id)
+        yield Store(project, name, client, experiment.experiment_id, lock)
+
+
+def find_or_create(find: Callable[[], Found | None], create: Callable[[], Found], lock: Lock) -> Found:
+    if found := find():
+        return found
+    with lock():
+        return find() or create()
 
 
 @contextmanager
