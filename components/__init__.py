@@ -1,0 +1,1 @@
+"""Kubeflow components: one for each stage."""

@@ -1,0 +1,1 @@
+"""The Kubeflow pipeline, and the commands that compile, run and submit it."""

@@ -1,0 +1,1 @@
+"""The stages on machines that share nothing but a bucket."""
