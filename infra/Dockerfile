@@ -27,10 +27,11 @@ COPY pyproject.toml uv.lock ./
 
 FROM base AS mlflow
 RUN --mount=type=cache,target=/var/cache/uv uv sync --frozen --only-group server
+COPY infra/start_mlflow.py ./
 ENV MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI="" MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false
 USER 10001
 WORKDIR /home/headpose
-CMD ["mlflow", "server"]
+ENTRYPOINT ["python", "/opt/headpose/start_mlflow.py"]
 
 
 FROM base AS slim
