@@ -1,10 +1,10 @@
 # Every target sets up .venv first. uv is installed into .tools if it is not on the PATH.
 UV := $(or $(shell command -v uv),$(CURDIR)/.tools/bin/uv)
-export PATH := $(CURDIR)/.venv/bin:$(PATH)
+export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/servers/bin
 export UV_SYSTEM_CERTS ?= true
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: env repro test lint peers
+.PHONY: env repro test test-cluster images test-image lint peers
 
 env: | $(UV)
 	$(UV) sync --locked --quiet
@@ -18,6 +18,18 @@ repro: env  ## Run the demo study
 
 test: env  ## Run the tests
 	.venv/bin/pytest
+
+test-cluster: env  ## Test against real S3, PostgreSQL, MLflow and Kubernetes API servers
+	.venv/bin/pytest -m cluster
+
+images:  ## Build the Dockerfile's three targets with buildah; BASE=IMAGE replaces its base
+	for target in pipeline mlflow slim; do \
+	    buildah bud --layers --isolation chroot $(if $(BASE),--build-arg BASE=$(BASE)) \
+	        --file infra/Dockerfile --target $$target --tag localhost/headpose-$$target . || exit; \
+	done
+
+test-image: env images  ## Run the compiled pipeline's own commands inside the images
+	.venv/bin/pytest -m image
 
 lint: env  ## Check style and types
 	.venv/bin/ruff check
