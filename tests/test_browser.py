@@ -49,7 +49,7 @@ def test_the_mlflow_ui_leads_to_the_runs_a_curve_and_the_champion(browser, finis
         page.get_by_role("link", name="headpose-mine").click()
         expect(page.get_by_text("champion").first).to_be_visible()
         page.get_by_role("link", name="Version 1").click()
-        expect(page.get_by_text("Starting weights")).to_be_visible()
+        expect(page.get_by_text("Starting weights:")).to_be_visible()
 
 
 def test_ui_without_a_store_says_what_to_do(tmp_path):
