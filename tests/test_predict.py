@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import shutil
 
 import numpy as np
@@ -47,6 +48,7 @@ def test_the_command_the_api_and_evaluate_agree(finished, model, heads, tmp_path
 def test_the_api(finished, portrait, monkeypatch):
     monkeypatch.chdir(finished.root)
     estimator = load("models:/headpose-mine@champion")
+    assert "MLFLOW_TRACKING_URI" not in os.environ  # the caller's own MLflow settings are left alone
     (pose,) = estimator(portrait)
     assert np.allclose(Rotation.from_quat(pose.quaternion).as_matrix(), pose.matrix)
     assert np.allclose(rotations.from_euler([pose.yaw, pose.pitch, pose.roll]), pose.matrix)

@@ -117,10 +117,9 @@ def download_model(project: Project, uri: str) -> Iterator[Path]:
         raise HeadposeError(
             f"There is no MLflow store here for {uri}. Go to the project, or set MLFLOW_TRACKING_URI."
         )
-    mlflow.set_tracking_uri(store)
     with tempfile.TemporaryDirectory() as scratch:
         with explained(f"fetch {uri}"):
-            mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
+            mlflow.artifacts.download_artifacts(uri, dst_path=scratch, tracking_uri=store, registry_uri=store)
         if (card := next(Path(scratch).rglob(CARD), None)) is None:
             raise HeadposeError(f"{uri} is not a headpose model: it has no {CARD}.")
         yield card.parent
