@@ -16,7 +16,7 @@ def test_every_study_is_valid_and_ships_with_seed_0(name):
 
 def test_the_checkout_is_the_demo_that_init_writes():
     assert (ROOT / "params.yaml").read_text() == compose("demo")
-    assert (ROOT / "dvc.yaml").read_text() == (FOLDER / "dvc.yaml").read_text()
+    assert (ROOT / "dvc.yaml").read_text() == (FOLDER / "stages.yaml").read_text()
     assert {*(FOLDER / "gitignore").read_text().split("\n")} <= {
         *(ROOT / ".gitignore").read_text().split("\n")
     }
@@ -94,3 +94,9 @@ def test_init_applies_changes_commits_and_overwrites_nothing(tmp_path):
 def test_a_wrong_init_exits_2_and_writes_nothing(tmp_path, option, message):
     assert message in fail("init", tmp_path / "new", option, status=2)
     assert not (tmp_path / "new").exists()
+
+
+def test_dvc_reads_the_checkouts_pipeline():
+    assert "train@demo-paper-0" in subprocess.check_output(
+        ["dvc", "stage", "list", "--all"], cwd=ROOT, text=True
+    )

@@ -19,7 +19,7 @@ def scaffold(project: Project, params: str, force: bool) -> None:
     except HeadposeError as error:
         raise UsageError(str(error)) from None
     root = project.root
-    files = {project.params: params, root / "dvc.yaml": (FOLDER / "dvc.yaml").read_text(encoding="utf-8")}
+    files = {project.params: params, root / "dvc.yaml": (FOLDER / "stages.yaml").read_text(encoding="utf-8")}
     if not force and (present := [path.name for path in files if path.exists()]):
         raise HeadposeError(
             f"{root} already has {' and '.join(present)}. Choose another folder, or pass --force."
