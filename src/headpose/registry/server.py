@@ -27,5 +27,6 @@ def serve(project: Project, port: int) -> None:
         raise HeadposeError(f"Port {port} is not free. Choose another with --port.") from None
     log.info(f"MLflow is starting at http://127.0.0.1:{port}. Stop it with Ctrl-C.")
     options = ["--backend-store-uri", store, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    options += ["--uvicorn-opts=--no-access-log"]
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # background workers that a viewer does not need
     os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], quiet | dict(os.environ))
