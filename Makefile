@@ -19,7 +19,7 @@ repro: env  ## Run the demo study
 test: env  ## Run the tests
 	.venv/bin/pytest
 
-test-cluster: env  ## Test against real S3, PostgreSQL, MLflow and Kubernetes API servers
+test-cluster: env  ## The slow tests: killed runs, and real S3, PostgreSQL, MLflow and Kubernetes API servers
 	.venv/bin/pytest -m cluster
 
 images:  ## Build the Dockerfile's three targets with buildah; BASE=IMAGE replaces its base

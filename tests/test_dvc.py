@@ -139,6 +139,7 @@ def interrupt(workspace, stage, how):
     pytest.fail(f"{stage} did not run")
 
 
+@pytest.mark.cluster
 def test_a_kill_in_any_stage_or_ctrl_c_changes_no_result(reproduced, changed):
     changed.edit({"grid.variants": ["small"]})
     for folder in "work", "runs", "reports", ".dvc/cache":
@@ -153,6 +154,7 @@ def test_a_kill_in_any_stage_or_ctrl_c_changes_no_result(reproduced, changed):
     )
 
 
+@pytest.mark.cluster
 def test_a_second_run_in_the_same_folder_is_turned_away(changed):
     changed.edit({"variants.small.epochs": 2, "grid.variants": ["small"]})
     with start_dvc(changed, "repro", "train") as first:
