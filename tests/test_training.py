@@ -1,4 +1,6 @@
 import json
+import shutil
+import socket
 
 import numpy as np
 import pandas as pd
@@ -160,3 +162,20 @@ def test_extra_data_is_trained_on_and_marked(workspace):
     workspace.stage("report")
     assert Card.load(workspace.project.model(JOB)).data["more"]["faces"] == 20
     assert "brief†" in workspace.report()
+
+
+def test_an_s3_outage_fails_the_job_plainly_and_the_next_run_is_right(workspace, monkeypatch):
+    weights = workspace.project.model(JOB) / WEIGHTS
+    before = weights.read_bytes()
+    shutil.rmtree(weights.parent)
+    with socket.socket() as closed, monkeypatch.context() as patch:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv("HEADPOSE_CHECKPOINTS", "s3://bucket/checkpoints")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for key in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY":
+            patch.setenv(key, "dummy")
+        said = workspace.failing_stage("train", JOB)
+    assert f"Job {JOB} failed: s3://bucket" in said and "Traceback" not in said and not weights.exists()
+    workspace.train(JOB)
+    assert weights.read_bytes() == before

@@ -12,7 +12,7 @@ from torch import nn
 from headpose.errors import HeadposeError
 
 # A batch goes through in equal parts of at most this many pixels: 16 faces at 224 px on a CPU,
-# which keeps EfficientNetV2-S under 4 GB, and 64 on a card with 8 GB.
+# which keeps EfficientNetV2-S under 5 GB, and 64 on a card with 8 GB.
 CPU_PIXELS = 16 * 224**2
 GPU_PIXELS_PER_GB = 9 * 224**2
 
