@@ -27,17 +27,15 @@ def init(
 
     project = Project(folder.absolute())
     located = [(name, project.relative(path)) for name, path in data]
-    changes = [  # a model or weights file is given from here, and read from the project
-        (
-            key,
-            json.dumps(project.relative(value))
-            if key.endswith(("init_from", "weights")) and os.path.lexists(value)
-            else value,
-        )
-        for key, value in changes
-    ]
+    changes = [(key, relocated(project, key, value)) for key, value in changes]
     scaffold(project, compose(study, located, changes), force)
     log.info(f"Made the {study} study. Next: cd {shlex.quote(str(folder))} && dvc repro")
+
+
+def relocated(project: Project, key: str, value: str) -> str:
+    """A model or weights file is given from here, and read from the project."""
+    names_a_file = key.endswith(("init_from", "teacher", "weights")) and os.path.lexists(value)
+    return json.dumps(project.relative(value)) if names_a_file else value
 
 
 def score(model: str, data: str, cropped: bool) -> None:

@@ -35,6 +35,14 @@ class Project:
         return f"sqlite:///{self.store_file.as_posix()}"
 
     @property
+    def store(self) -> str:
+        return os.environ.get("MLFLOW_TRACKING_URI") or self.default_store
+
+    @property
+    def lacks_store(self) -> bool:
+        return self.store == self.default_store and not self.store_file.exists()
+
+    @property
     def identity_file(self) -> Path:
         """Tells this project from another of the same name on a shared MLflow server."""
         return self.root / ".project-id"

@@ -28,11 +28,14 @@ class Result:
     def history(self) -> pd.DataFrame:
         return pd.read_csv(self.project.history(self.job.name))
 
-    def predictions(self, dataset: str) -> pd.DataFrame:
+    @cached_property
+    def all_predictions(self) -> pd.DataFrame:
         text = dict.fromkeys(["dataset", "name", "subject"], "str")
         path = self.project.evaluation(self.job.name) / "predictions.csv"
-        table = pd.read_csv(path, dtype=text, keep_default_na=False)
-        return table[table.dataset == dataset].reset_index(drop=True)
+        return pd.read_csv(path, dtype=text, keep_default_na=False)
+
+    def predictions(self, dataset: str) -> pd.DataFrame:
+        return self.all_predictions[self.all_predictions.dataset == dataset].reset_index(drop=True)
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ log = logging.getLogger(__name__)
 
 def serve(project: Project, port: int) -> None:
     """Become the MLflow server, on loopback."""
-    store = os.environ.get("MLFLOW_TRACKING_URI") or project.default_store
+    store = project.store
     if store.startswith(("http:", "https:")):
         log.info("MLFLOW_TRACKING_URI names a server, which has its own UI. Open that address.")
         return
-    if store == project.default_store and not project.store_file.exists():
+    if project.lacks_store:
         raise HeadposeError(
             f"There is no {project.store_file.name} in {project.root}. Run `dvc repro` first."
         )

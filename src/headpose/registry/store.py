@@ -1,6 +1,5 @@
 """The connection to MLflow, and this project's runs in it."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -27,10 +26,6 @@ SQLITE = "sqlite:///"
 
 Lock = Callable[[], AbstractContextManager]
 Found = TypeVar("Found")
-
-
-def tracking_uri(project: Project) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or project.default_store
 
 
 @contextmanager
@@ -78,7 +73,7 @@ def open_store(project: Project, name: str, alone: bool = True) -> Iterator[Stor
 
     `alone` keeps other writers waiting until the block ends. Otherwise they wait only while a run is created.
     """
-    uri = tracking_uri(project)
+    uri = project.store
     file = Path(uri.removeprefix(SQLITE)).absolute() if uri.startswith(SQLITE) else None
     with (
         explained("record the study. The files are safe, and `dvc repro` will publish them later"),
@@ -113,7 +108,8 @@ def find_or_create(find: Callable[[], Found | None], create: Callable[[], Found]
 @contextmanager
 def download_model(project: Project, uri: str) -> Iterator[Path]:
     """Yield the model folder behind an MLflow URI. None of the model's code is run."""
-    if (store := tracking_uri(project)) == project.default_store and not project.store_file.exists():
+    store = project.store
+    if project.lacks_store:
         raise HeadposeError(
             f"There is no MLflow store here for {uri}. Go to the project, or set MLFLOW_TRACKING_URI."
         )

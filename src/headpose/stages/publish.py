@@ -8,7 +8,7 @@ from headpose.config import Study
 from headpose.evaluation.results import gather
 from headpose.files import digest, read_json
 from headpose.project import Project
-from headpose.registry.champion import Registry, Yardstick
+from headpose.registry.champion import CHAMPION, Registry, Yardstick
 from headpose.registry.runs import publish_job, publish_study
 from headpose.registry.store import open_store
 
@@ -33,7 +33,7 @@ def publish(project: Project, study: Study) -> str:
             )
             for registry in registries
         ]
-    champion = f"models:/{registries[0].name}@champion"
+    champion = f"models:/{registries[0].name}@{CHAMPION}"
     steps = [
         "Next:",
         "  open reports/index.html for the tables and plots, and reports/faces.html for the faces",

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from headpose import images
 from headpose.config import Dataset
@@ -21,8 +22,7 @@ from headpose.files import atomically
 def score(model: Path, dataset: Dataset) -> dict[str, float]:
     scorer, listing = Scorer(model), formats.list_dataset(Path(str(dataset.path)))
     tested = [sample for sample in listing.samples if sample.split == "test"] or listing.samples
-    with prepared(listing._replace(samples=tested), dataset) as folder:
-        labels = shards.read_labels(folder)
+    with prepared(listing._replace(samples=tested), dataset) as (folder, labels):
         if dataset.check_geometry and (faults := geometry_check.faults(folder, labels, dataset.angles)):
             raise HeadposeError("\n".join([*faults, "Then give the dataset's name as DATA."]))
         part = splits.describe(folder.name, "test", labels, set())
@@ -32,19 +32,19 @@ def score(model: Path, dataset: Dataset) -> dict[str, float]:
 def draw_labels(dataset: Dataset, out: Path) -> None:
     listing = formats.list_dataset(Path(str(dataset.path)))
     spread = np.unique(np.linspace(0, len(listing.samples) - 1, 5 * SHEET_FACES).astype(int))
-    with prepared(listing._replace(samples=[listing.samples[i] for i in spread]), dataset) as folder:
-        sheet = label_sheet(folder, splits.kept(shards.read_labels(folder)))
+    with prepared(listing._replace(samples=[listing.samples[i] for i in spread]), dataset) as (folder, labels):
+        sheet = label_sheet(folder, splits.kept(labels))
     with atomically(out) as partial:
         partial.write_bytes(images.encode(sheet, out.suffix))
 
 
 @contextmanager
-def prepared(listing: Listing, dataset: Dataset) -> Iterator[Path]:
+def prepared(listing: Listing, dataset: Dataset) -> Iterator[tuple[Path, pd.DataFrame]]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "faces"
         prepare_listing(Path(str(dataset.path)).name, listing, dataset, folder)
-        if splits.kept(shards.read_labels(folder)).empty:
+        if splits.kept(labels := shards.read_labels(folder)).empty:
             raise HeadposeError(
                 f"No face was found in {dataset.path}. Give boxes, or --cropped if each image is one face."
             )
-        yield folder
+        yield folder, labels
