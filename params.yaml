@@ -9,13 +9,16 @@ defaults:
   backbone: mobilenetv4_conv_small.e2400_r224_in1k # a timm name, lwposr, repvgg_b1g2 or file.py:name
   weights: pretrained           # pretrained, random, or a .safetensors file for the backbone
   init_from: null               # fine-tune this model folder or MLflow URI instead
+  teacher: null                 # a model folder or URI whose answers count as much as the labels
   representation: svd9          # svd9, sixd, quaternion, euler, vectors or file.py:name
   loss: geodesic                # geodesic, l2, mae, mae_ortho or file.py:name
   image_size: 96                # the side of the network's input, in pixels
-  crop_scale: 1.5               # the side of the crop, in face sizes
-  crop_lift: 0.1                # how far the crop is moved up, in face sizes
-  epochs: auto                  # a number, or auto: more passes over a smaller dataset
+  crop_scale: 1.15              # the side of the crop, in face sizes
+  crop_lift: 0.05               # how far the crop is moved up, in face sizes
+  epochs: auto                  # a number, or auto: as many as show auto_faces, from 6 to 100
+  auto_faces: 120000            # how many faces `epochs: auto` shows the network
   batch_size: 64                # faces in each step
+  optimizer: muon               # adam, or muon for the convolutions that suit it
   backbone_lr: 2e-3             # learning rate of the backbone
   head_lr: 2e-3                 # learning rate of the last layer
   weight_decay: 0.05            # 0 gives Adam, more gives AdamW
@@ -25,12 +28,14 @@ defaults:
   clip: 1.0                     # the largest gradient norm; 0 does not clip
   mirror: true                  # mirror half of the faces
   turn: 25                      # turn faces in the image plane by up to this many degrees
-  shift: 0.06                   # move the crop by up to this share of its side
+  shift: 0.07                   # move the crop by up to this share of its side
   zoom: 0.15                    # resize the crop by up to this share
   color: 0.8                    # strength of brightness, contrast and colour changes, 0 to 1
   blur: 0.3                     # share of faces that are blurred
   erase: 0.4                    # share of faces with a patch covered
   extra_data: []                # datasets to train on beside the protocol's
+  extra_ratio: 2                # the most extra faces in an epoch for each of the protocol's; null is all
+  mirror_average: false         # also predict the mirrored face, and average: twice the time
   baseline: null                # the variant to compare with; null is the grid's first
   device: auto                  # auto (cuda, then mps, then cpu) or one
   compile: true                 # compile the network on a GPU, where a C compiler is installed
@@ -41,6 +46,7 @@ variants:
     image_size: 48
     epochs: 1
     batch_size: 32
+    optimizer: adam
     backbone_lr: 1e-3
   small: {epochs: 12}
 grid: {protocols: [demo], variants: [paper, small], seeds: [0]}

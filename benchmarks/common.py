@@ -1,13 +1,18 @@
 """What the benchmarks share. They read HEADPOSE_TEST_DATA, and the peers that `make peers` installs."""
 
+import json
 import os
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
+
+import pandas as pd
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = (ROOT / os.environ.get("HEADPOSE_TEST_DATA", "../shared/data")).resolve()
@@ -31,3 +36,25 @@ def in_turns(*runs: Callable[[], object], rounds: int = 3) -> list[float]:
             run()
             times.append(time.perf_counter() - start)
     return [statistics.median(times) for times in seconds]
+
+
+def biwi_labels() -> pd.DataFrame:
+    """Return the table of `biwi_faces`, with image paths that work from anywhere."""
+    labels = pd.read_csv(DATA / "biwi_faces/labels.csv")
+    return labels.assign(image=[DATA / "biwi_faces" / name for name in labels.image])
+
+
+def run_study(
+    folder: Path, study: str, data: dict[str, Path | pd.DataFrame], changes: dict[str, Any]
+) -> None:
+    """Make a project in a new folder, run it as a user would, and print its tables."""
+    (folder / "data").mkdir(parents=True)
+    options = [f"--set={key}={json.dumps(value)}" for key, value in changes.items()]
+    for name, source in data.items():
+        path = source if isinstance(source, Path) else folder / "data" / f"{name}.csv"
+        if isinstance(source, pd.DataFrame):
+            source.to_csv(path, index=False)
+        options.append(f"--data={name}={path}")
+    subprocess.run(["headpose", "init", folder, f"--study={study}", *options], check=True)
+    subprocess.run(["dvc", "repro"], cwd=folder, check=True, stdout=sys.stderr)
+    print((folder / "reports/tables.md").read_text())

@@ -3,31 +3,21 @@
 Usage: python benchmarks/fine_tuning.py MODEL_FOLDER NEW_DIR COUNT...
 """
 
-import subprocess
 import sys
 from pathlib import Path
 
-import pandas as pd
-from common import DATA
+from common import biwi_labels, run_study
 
 
 def main(model: str, folder: str, *counts: str) -> None:
-    (data := Path(folder).absolute() / "data").mkdir(parents=True)
-    labels = pd.read_csv(DATA / "biwi_faces/labels.csv")
-    labels["image"] = [DATA / "biwi_faces" / name for name in labels.image]
-    train, names = labels[labels.split == "train"], [f"labels_{count}" for count in counts]
-    labels[labels.split == "test"].to_csv(data / "mine.csv", index=False)
-    options = [f"--data=mine={data / 'mine.csv'}", f"--set=grid.protocols={names}"]
-    for name, count in zip(names, counts, strict=True):
-        train.sample(int(count), random_state=0).to_csv(data / f"{name}.csv", index=False)
-        options += [
-            f"--data={name}={data / name}.csv",
-            f"--set=protocols.{name}={{train: [{name}], test: [mine]}}",
-        ]
-    options += [f"--set=variants.tuned.init_from={model}", "--set=grid.variants=[small, tuned]"]
-    subprocess.run(["headpose", "init", folder, "--study=own-data", *options], check=True)
-    subprocess.run(["dvc", "repro"], cwd=folder, check=True, stdout=sys.stderr)
-    print(Path(folder, "reports/tables.md").read_text())
+    labels = biwi_labels()
+    train = labels[labels.split == "train"]
+    samples = {f"labels_{count}": train.sample(int(count), random_state=0) for count in counts}
+    changes = {f"protocols.{name}": {"train": [name], "test": ["mine"]} for name in samples} | {
+        "variants.tuned.init_from": str(Path(model).absolute()),
+        "grid": {"protocols": list(samples), "variants": ["small", "tuned"], "seeds": [0]},
+    }
+    run_study(Path(folder), "own-data", {"mine": labels[labels.split == "test"], **samples}, changes)
 
 
 if __name__ == "__main__":

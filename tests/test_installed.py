@@ -93,7 +93,6 @@ def test_the_champion_is_served_from_its_own_requirements(finished, model, face,
             response.json()["predictions"],
             json.loads(succeed("predict", model, face.image, "--json", *options).out),
         )
-        assert [served[name] for name in BOX + AXES] == pytest.approx(
-            [own[name] for name in BOX + AXES], abs=0.05
-        )
+        names = [*BOX, *AXES, "expected_error"]
+        assert [served[name] for name in names] == pytest.approx([own[name] for name in names], abs=0.05)
     assert broken.status_code == 400 and "not an image" in broken.text

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import read_heads
 
 from headpose import rotations
 from headpose.card import WEIGHTS, Card
@@ -97,10 +96,10 @@ def test_the_papers_optimiser_and_schedule():
     learner = Learner(PoseNetwork(settings), settings, hardware.Hardware(torch.device("cpu")))
     sizes = {
         group["peak_lr"]: sum(each.numel() for each in group["params"])
-        for group in learner.optimizer.param_groups
+        for group in learner.optimizers[0].param_groups[1:]
     }
     assert sizes == {1e-5: 20_177_488, 1e-4: 1280 * 9 + 9}
-    schedule = Schedule(settings, faces=6400)
+    schedule = Schedule(settings, own=6400)
     assert [schedule.factor(step) for step in (0, 999, 1000, 2999)] == [1, 1, 0.5, 0.25]
 
 
@@ -140,17 +139,12 @@ def test_fine_tuning_starts_from_the_model_and_reports_it(workspace, model):
     assert "brief: its starting model" in workspace.report()
 
 
-def test_fine_tuning_another_network_says_what_to_set(workspace, model):
-    workspace.edit({"variants.brief.init_from": str(model), "variants.brief.representation": "sixd"})
-    assert "Set representation: svd9" in workspace.failing_stage("plan")
-
-
-def test_a_test_person_known_to_the_starting_model_stops_the_run(workspace, model, heads):
-    table = read_heads(heads).dropna()[:200]
-    workspace.use_labels(table.assign(split=["test"] * 40 + ["train"] * 160))
-    workspace.edit({"variants.brief.init_from": str(model), "datasets.mine.check_geometry": False})
-    workspace.split()
-    assert "was trained on" in workspace.failing_stage("train", JOB)
+@pytest.mark.parametrize(
+    ("key", "value", "theirs"), [("representation", "sixd", "svd9"), ("image_size", 40, 32)]
+)
+def test_fine_tuning_another_network_says_what_to_set(key, value, theirs, workspace, model):
+    workspace.edit({"variants.brief.init_from": str(model), f"variants.brief.{key}": value})
+    assert f"Set {key}: {theirs}" in workspace.failing_stage("plan")
 
 
 def test_extra_data_is_trained_on_and_marked(workspace):

@@ -8,7 +8,7 @@ from headpose.crop import Crop
 from headpose.errors import HeadposeError
 from headpose.files import read_json, write_json
 
-FORMAT = 1
+FORMAT = 2
 CARD = "card.json"
 WEIGHTS = "model.safetensors"
 GRAPH = "model.onnx"

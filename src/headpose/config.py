@@ -42,15 +42,18 @@ class Settings(Section):
     )
     weights: str = setting("pretrained", "pretrained, random, or a .safetensors file for the backbone")
     init_from: str | None = setting(None, "fine-tune this model folder or MLflow URI instead")
+    teacher: str | None = setting(None, "a model folder or URI whose answers count as much as the labels")
     representation: str = setting("svd9", "svd9, sixd, quaternion, euler, vectors or file.py:name")
     loss: str = setting("geodesic", "geodesic, l2, mae, mae_ortho or file.py:name")
     image_size: int = setting(224, "the side of the network's input, in pixels", ge=32, le=1024)
     crop_scale: float = setting(1.8, "the side of the crop, in face sizes", ge=0.5, le=3)
     crop_lift: float = setting(0.14, "how far the crop is moved up, in face sizes", ge=-0.5, le=0.5)
     epochs: Annotated[int, Field(ge=1)] | Literal["auto"] = setting(
-        30, "a number, or auto: more passes over a smaller dataset"
+        30, "a number, or auto: as many as show auto_faces, from 6 to 100"
     )
+    auto_faces: int = setting(120_000, "how many faces `epochs: auto` shows the network", ge=1)
     batch_size: int = setting(64, "faces in each step", ge=2, le=8192)
+    optimizer: Literal["adam", "muon"] = setting("adam", "adam, or muon for the convolutions that suit it")
     backbone_lr: float = setting(1e-5, "learning rate of the backbone", ge=0, le=1)
     head_lr: float = setting(1e-4, "learning rate of the last layer", gt=0, le=1)
     weight_decay: float = setting(0.0, "0 gives Adam, more gives AdamW", ge=0, le=1)
@@ -66,6 +69,10 @@ class Settings(Section):
     blur: float = setting(0.0, "share of faces that are blurred", ge=0, le=1)
     erase: float = setting(0.0, "share of faces with a patch covered", ge=0, le=1)
     extra_data: list[Name] = setting([], "datasets to train on beside the protocol's")
+    extra_ratio: Annotated[float, Field(gt=0)] | None = setting(
+        None, "the most extra faces in an epoch for each of the protocol's; null is all"
+    )
+    mirror_average: bool = setting(False, "also predict the mirrored face, and average: twice the time")
     baseline: Name | None = setting(None, "the variant to compare with; null is the grid's first")
     device: Literal["auto", "cuda", "mps", "cpu"] = setting("auto", "auto (cuda, then mps, then cpu) or one")
     compile: bool = setting(True, "compile the network on a GPU, where a C compiler is installed")
@@ -74,6 +81,11 @@ class Settings(Section):
     @property
     def weights_file(self) -> str | None:
         return None if self.weights in ("pretrained", "random") else self.weights
+
+    @property
+    def models(self) -> dict[str, str]:
+        """The other models that this one learns from, by their keys."""
+        return self.model_dump(include={"init_from", "teacher"}, exclude_none=True)
 
     @property
     def crop(self) -> Crop:

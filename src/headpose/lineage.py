@@ -1,6 +1,7 @@
-"""The people whom a model has been trained on, through every fine-tuning, kept as hashes."""
+"""The people whom a model has been trained on, through every fine-tuning and teacher, kept as hashes."""
 
 from collections.abc import Iterable, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,12 @@ def write_people(model: Path, subjects: Iterable[str], inherited: set[str]) -> N
     write_json(model / PEOPLE, sorted(inherited | set(map(pseudonym, subjects))))
 
 
-def refuse_known_people(start: Path, test: Mapping[str, Any]) -> None:
-    known = read_people(start)
-    for dataset, part in test.items():
+def refuse_known_people(models: dict[str, Path], test: Mapping[str, Any]) -> None:
+    for (key, model), (dataset, part) in product(models.items(), test.items()):
+        known = read_people(model)
         if seen := [subject for subject in part["subjects"] if pseudonym(subject) in known]:
             raise HeadposeError(
-                f'the starting model (init_from) was trained on "{seen[0]}", who is in the test part of '
-                f"{dataset} ({len(seen)} in all). Test on other people, or start from another model. "
+                f'the model of `{key}` was trained on "{seen[0]}", who is in the test part of '
+                f"{dataset} ({len(seen)} in all). Test on other people, or use another model. "
                 "If this is another person of the same name, rename the subject."
             )

@@ -1,7 +1,7 @@
 """Wherever a model is asked for, it may be a folder or an MLflow URI."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from headpose.errors import HeadposeError
@@ -24,3 +24,9 @@ def model_folder(model: str | Path) -> Iterator[Path]:
         raise HeadposeError(f"{model} needs {error.name}. Install mlflow, or give a model folder.") from None
     with download_model(Project(Path.cwd()), str(model)) as folder:
         yield folder
+
+
+@contextmanager
+def model_folders(models: dict[str, str]) -> Iterator[dict[str, Path]]:
+    with ExitStack() as stack:
+        yield {key: stack.enter_context(model_folder(model)) for key, model in models.items()}

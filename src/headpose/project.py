@@ -8,6 +8,8 @@ from pathlib import Path
 from headpose.errors import HeadposeError
 from headpose.files import digest, read_json
 
+History = list[dict[str, float]]  # a row for each epoch
+
 
 @dataclass(frozen=True)
 class Project:

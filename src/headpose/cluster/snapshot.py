@@ -112,4 +112,4 @@ def plugin_paths(settings: Settings) -> list[str]:
 
 
 def weight_paths(settings: Settings) -> list[str]:
-    return [path for path in (settings.weights_file, settings.init_from) if path and not is_uri(path)]
+    return [path for path in (settings.weights_file, *settings.models.values()) if path and not is_uri(path)]

@@ -56,8 +56,12 @@ def plan(space: Workspace) -> str:
     shelf.put_plan(
         digest(content), content, {key for kind in snapshot.keys.values() for key in kind.values()}
     )
-    aliased = [job.name for job in space.study.jobs if is_uri(job.settings.init_from or "")]
-    starts = {project.planned("jobs", name)["files"]["init_from"] for name in aliased}
+    starts = {
+        project.planned("jobs", job.name)["files"][key]
+        for job in space.study.jobs
+        for key, model in job.settings.models.items()
+        if is_uri(model)
+    }
     code = [file_digest(path) for path in sorted(PACKAGE.rglob("*.py"))]
     return digest([shelf.generation(), sorted(starts), code])
 

@@ -12,7 +12,7 @@ from headpose.card import GRAPH, Card
 from headpose.datasets import shards
 from headpose.datasets.splits import Part, select
 from headpose.evaluation.metrics import METRICS, errors
-from headpose.inference.graph import PoseGraph
+from headpose.inference.graph import Estimates, PoseGraph
 from headpose.progress import progress
 from headpose.rotations import AXES
 
@@ -22,19 +22,24 @@ TRUE, PREDICTED = ([f"{kind}_{axis}" for axis in AXES] for kind in ("true", "pre
 class Scorer:
     def __init__(self, model: Path) -> None:
         self.card = Card.load(model)
-        self.graph = PoseGraph(model / GRAPH)
+        self.graph = PoseGraph(model / GRAPH, usual_error=self.card.validation_geodesic)
 
-    def predict(self, prepared: Path, part: Part) -> pd.DataFrame:
-        """Return a row for each face of the part: its name, its angles, and its errors."""
-        labels, batches = select(shards.read_labels(prepared), part), []
+    def estimate(self, prepared: Path, labels: pd.DataFrame) -> Estimates:
+        batches = []
         with progress(f"score {prepared.name}", len(labels), "faces") as bar:
             for faces in shards.read_faces(prepared, labels, self.card.crop):
                 batches.append(self.graph(faces))
                 bar.update(len(faces))
-        predicted, true = np.concatenate(batches), labels[AXES].to_numpy()
+        return Estimates.joined(batches)
+
+    def predict(self, prepared: Path, part: Part) -> pd.DataFrame:
+        """Return a row for each face of the part: its name, its angles, and its errors."""
+        labels = select(shards.read_labels(prepared), part)
+        (predicted, expected), true = self.estimate(prepared, labels), labels[AXES].to_numpy()
         angles = pd.DataFrame(np.hstack([true, rotations.to_euler(predicted)]), columns=TRUE + PREDICTED)
         names = labels[["name", "subject"]].reset_index(names="row")
-        return pd.concat([names, angles, errors(predicted, shards.matrices(labels), true)], axis=1)
+        measured = errors(predicted, shards.matrices(labels), true).assign(expected_error=expected)
+        return pd.concat([names, angles, measured], axis=1)
 
     def latency(self) -> float:
         """Return the median time of the network on one face, in milliseconds."""

@@ -13,7 +13,7 @@ from headpose import images, rotations
 from headpose.card import GRAPH, Card
 from headpose.detection import framing
 from headpose.detection.mtcnn import MTCNN
-from headpose.inference.graph import PoseGraph, loading
+from headpose.inference.graph import Estimates, PoseGraph, loading
 
 Image = np.ndarray | bytes | str | Path
 Color = Literal["rgb", "bgr"]
@@ -28,11 +28,12 @@ class Pose:
     roll: float
     matrix: np.ndarray  # (3, 3): from the head's axes to the camera's
     box: tuple[float, ...]  # x, y, width, height
+    expected_error: float  # the angle by which the matrix is expected to be off
 
     @classmethod
-    def of(cls, matrix: np.ndarray, box: np.ndarray) -> "Pose":
+    def of(cls, matrix: np.ndarray, expected_error: float, box: np.ndarray) -> "Pose":
         yaw, pitch, roll = rotations.to_euler(matrix).tolist()
-        return cls(yaw, pitch, roll, matrix, tuple(box.tolist()))
+        return cls(yaw, pitch, roll, matrix, tuple(box.tolist()), float(expected_error))
 
     @property
     def quaternion(self) -> np.ndarray:
@@ -44,7 +45,7 @@ class Estimator:
     def __init__(self, folder: Path, threads: int = 0) -> None:
         """Load a model folder. `threads` bounds the cores that one call uses; 0 is all of them."""
         self.card = Card.load(folder)
-        self.graph = PoseGraph(folder / GRAPH, threads)
+        self.graph = PoseGraph(folder / GRAPH, threads, self.card.validation_geodesic)
         with loading(folder):
             self.detector = MTCNN(folder, threads)
 
@@ -77,21 +78,28 @@ class Estimator:
             self.find(image, cropped) if own is None else as_boxes(own)
             for image, own in zip(rgb, given, strict=True)
         ]
-        matrices = iter(
-            self.rotations([(image, box) for image, faces in zip(rgb, found, strict=True) for box in faces])
-        )
-        return [[Pose.of(next(matrices), box) for box in faces] for faces in found]
+        pairs = [(image, box) for image, faces in zip(rgb, found, strict=True) for box in faces]
+        estimates = zip(*self.estimate(pairs), strict=True)
+        return [[Pose.of(*next(estimates), box=box) for box in faces] for faces in found]
 
-    def find(self, image: np.ndarray, cropped: bool) -> np.ndarray:
-        if cropped:
-            return np.array([framing.main_face(self.detector, image, cropped=True)])
-        return framing.all_faces(self.detector, image)
+    def find(
+        self,
+        image: np.ndarray,
+        cropped: bool,
+        main_face: bool = False,
+        region: framing.Region | None = None,
+        min_face: float | None = None,
+    ) -> np.ndarray:
+        if cropped or main_face:
+            box = framing.main_face(self.detector, image, cropped, region)
+            return np.empty((0, 4)) if box is None else box[None]
+        return framing.all_faces(self.detector, image, region, min_face)
 
-    def rotations(self, faces: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        """Return the rotation of each pair of an RGB image and a box."""
-        return (
-            self.graph(np.array([self.card.crop(*face) for face in faces])) if faces else np.empty((0, 3, 3))
-        )
+    def estimate(self, faces: Sequence[tuple[np.ndarray, np.ndarray]]) -> Estimates:
+        """Return an estimate for each pair of an RGB image and a box."""
+        if not faces:
+            return Estimates.joined([])
+        return self.graph(np.array([self.card.crop(*face) for face in faces]))
 
 
 def as_rgb(image: Image, color: Color | None) -> np.ndarray:

@@ -1,8 +1,9 @@
 """The pose network, on ONNX Runtime."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,10 +23,21 @@ def loading(path: Path) -> Iterator[None]:
         raise HeadposeError(f"{path} cannot be loaded ({error}). Copy the model folder again.") from None
 
 
-class PoseGraph:
-    """From cropped faces, RGB bytes of shape (n, size, size, 3), to rotations (n, 3, 3)."""
+class Estimates(NamedTuple):
+    rotations: np.ndarray  # (n, 3, 3)
+    expected_errors: np.ndarray  # (n,): geodesic, in degrees
 
-    def __init__(self, path: Path, threads: int = 0) -> None:
+    @classmethod
+    def joined(cls, parts: Iterable["Estimates"]) -> "Estimates":
+        return cls(*map(np.concatenate, zip((np.empty((0, 3, 3)), np.empty(0)), *parts, strict=True)))
+
+
+class PoseGraph:
+    """From cropped faces, RGB bytes of shape (n, size, size, 3), to their estimates."""
+
+    def __init__(self, path: Path, threads: int = 0, usual_error: float = np.nan) -> None:
+        """A graph of format 1 gives no expected errors, so each of its faces gets `usual_error`."""
+        self.usual_error = usual_error
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or cv2.getNumberOfCPUs()  # which respects a container's limit
         options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to decoding
@@ -33,7 +45,12 @@ class PoseGraph:
         with loading(path):
             self.session = onnxruntime.InferenceSession(path, options, [*gpu, "CPUExecutionProvider"])
 
-    def __call__(self, faces: np.ndarray) -> np.ndarray:
+    def __call__(self, faces: np.ndarray) -> Estimates:
         step = max(PIXELS_PER_RUN // faces.shape[1] ** 2, 1)
-        runs = [self.session.run(None, {"faces": faces[i : i + step]})[0] for i in range(0, len(faces), step)]
-        return rotations.project(np.concatenate([np.empty((0, 3, 3)), *runs]))
+        return Estimates.joined(self.run(faces[i : i + step]) for i in range(0, len(faces), step))
+
+    def run(self, faces: np.ndarray) -> Estimates:
+        matrices, *errors = self.session.run(None, {"faces": faces})
+        return Estimates(
+            rotations.project(matrices), errors[0] if errors else np.full(len(faces), self.usual_error)
+        )

@@ -16,7 +16,7 @@ from headpose.inference.estimator import Pose
 from headpose.inference.sources import Source
 from headpose.rotations import AXES
 
-COLUMNS = ["source", "frame", "track", *BOX, *AXES, "time"]
+COLUMNS = ["source", "frame", "track", *BOX, *AXES, "time", "expected_error"]
 
 
 class Rows:
@@ -38,7 +38,7 @@ class Rows:
                 else [pose.yaw, pose.pitch, pose.roll]
             )
             figures = [round(float(value), 4) for value in (*pose.box, *angles)]
-            row = [name, frame, track, *figures, time and round(time, 4)]
+            row = [name, frame, track, *figures, time and round(time, 4), round(pose.expected_error, 2)]
             if self.table:
                 self.table.writerow(row)
             else:

@@ -38,11 +38,7 @@ class Predictor:
         return image, dict(enumerate(self.estimator(image, color="rgb", boxes=boxes)))
 
     def find(self, image: np.ndarray) -> np.ndarray:
-        detector = self.estimator.detector
-        if self.cropped or self.main_face:
-            box = framing.main_face(detector, image, self.cropped, self.region)
-            return np.empty((0, 4)) if box is None else box[None]
-        return framing.all_faces(detector, image, self.region, self.min_face)
+        return self.estimator.find(image, self.cropped, self.main_face, self.region, self.min_face)
 
     def video(self, source: Source, video: Video) -> Iterator[tuple[Frame, Poses]]:
         """One thread decodes and now and then detects, while this one tracks and estimates."""
@@ -57,14 +53,12 @@ class Predictor:
                     each for each in tracks if framing.in_region(each.box[None], frame.image, self.region)[0]
                 ]
                 tracks = sorted(tracks, key=lambda each: each.box[2])[-1:] if self.main_face else tracks
-            matrices = self.estimator.rotations([(frame.image, track.box) for track in tracks])
-            yield (
-                frame,
-                {
-                    track.number or 0: Pose.of(track.smooth(matrix) if self.smooth else matrix, track.box)
-                    for track, matrix in zip(tracks, matrices, strict=True)
-                },
-            )
+            estimates = self.estimator.estimate([(frame.image, track.box) for track in tracks])
+            poses = {
+                track.number or 0: Pose.of(track.smooth(matrix) if self.smooth else matrix, error, track.box)
+                for track, matrix, error in zip(tracks, *estimates, strict=True)
+            }
+            yield frame, poses
 
     def with_detections(self, video: Video) -> Iterator[tuple[Frame, Faces | None]]:
         due = 0.0

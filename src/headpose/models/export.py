@@ -22,8 +22,9 @@ class FromPixels(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, faces: Tensor) -> Tensor:
-        return self.network(faces.permute(0, 3, 1, 2).float() / 255)
+    def forward(self, faces: Tensor) -> tuple[Tensor, Tensor]:
+        matrices, log_errors = self.network(faces.permute(0, 3, 1, 2).float() / 255)
+        return matrices, log_errors.exp().clamp(max=180)
 
 
 def export(network: PoseNetwork, faces: np.ndarray, path: Path) -> None:
@@ -37,13 +38,13 @@ def export(network: PoseNetwork, faces: np.ndarray, path: Path) -> None:
             (pair,),
             path,
             input_names=["faces"],
-            output_names=["matrices"],
-            dynamic_axes={"faces": {0: "n"}, "matrices": {0: "n"}},
+            output_names=["matrices", "expected_errors"],
+            dynamic_axes={name: {0: "n"} for name in ("faces", "matrices", "expected_errors")},
             opset_version=18,
             dynamo=False,
         )
-        expected = rotations.project(module(torch.from_numpy(faces)).numpy())
-    if not (gap := rotations.geodesic(PoseGraph(path)(faces), expected).max()) <= TOLERANCE:
+        expected = rotations.project(module(torch.from_numpy(faces))[0].numpy())
+    if not (gap := rotations.geodesic(PoseGraph(path)(faces).rotations, expected).max()) <= TOLERANCE:
         raise HeadposeError(
             f"The ONNX file differs from torch by {gap:.3f}°, more than {TOLERANCE}°. "
             "Look in the network for control flow that depends on its input."

@@ -1,4 +1,4 @@
-"""A backbone, its normalisation and its representation, as one module."""
+"""A backbone, its normalisation, its representation and its error head, as one module."""
 
 import torch
 from torch import Tensor, nn
@@ -8,20 +8,25 @@ from headpose.config import Settings
 from headpose.errors import HeadposeError
 from headpose.models import losses
 from headpose.models.backbones import classifier, find_backbone, load_weights
+from headpose.models.error_head import ErrorHead
 from headpose.models.representations import REPRESENTATIONS, Representation
 from headpose.plugins import choose
 
 
 class PoseNetwork(nn.Module):
-    """From RGB in 0 to 1, shape (n, 3, size, size), to matrices (n, 3, 3) that may still need the SVD."""
+    """From RGB in 0 to 1, shape (n, 3, size, size), to matrices (n, 3, 3) that may still need the SVD,
+    and the logarithms of their expected errors (n,).
+    """
 
     mean: Tensor
     deviation: Tensor
     frontal: Tensor
+    mirror_signs: Tensor
+    features: Tensor | None = None  # what the last layer was last given
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.image_size = settings.image_size
+        self.image_size, self.mirror_average = settings.image_size, settings.mirror_average
         self.representation = choose("representation", settings.representation, REPRESENTATIONS)
         build = find_backbone(settings.backbone, settings.weights)
         self.backbone = build(len(self.representation.frontal), settings.image_size)
@@ -30,31 +35,56 @@ class PoseNetwork(nn.Module):
         if (head := classifier(self.backbone)) is not None:
             for parameter in head.parameters():  # so that training starts from a frontal face
                 nn.init.normal_(parameter, std=1e-3)
+            head.register_forward_pre_hook(self.keep_features)
 
         self.source: dict = getattr(self.backbone, "pretrained_cfg", {})
         constants = {
             "mean": torch.tensor(self.source.get("mean", [0.5] * 3)).view(3, 1, 1),
             "deviation": torch.tensor(self.source.get("std", [0.5] * 3)).view(3, 1, 1),
             "frontal": torch.tensor(self.representation.frontal, dtype=torch.float32),
+            "mirror_signs": torch.tensor([[1.0, -1, -1], [-1, 1, 1], [-1, 1, 1]]),  # times R gives F R F
         }
         for name, value in constants.items():
             self.register_buffer(name, value, persistent=False)
+        with torch.no_grad():
+            _, features = self.eval().read(self.blank())
+        self.error_head = ErrorHead(features.numel())
+        self.train()
 
-    def forward(self, images: Tensor) -> Tensor:
-        outputs = self.backbone((images - self.mean) / self.deviation)
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        if self.training or not self.mirror_average:
+            return self.estimate(images)
+        matrices, log_errors = self.estimate(torch.cat([images, images.flip(3)]))
+        plain, mirrored = matrices.reshape(2, -1, 3, 3).unbind()
+        return (plain + mirrored * self.mirror_signs) / 2, log_errors.reshape(2, -1).mean(dim=0)
+
+    def estimate(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, features = self.read(images)
         with torch.autocast(images.device.type, enabled=False):
-            return self.representation.to_matrix(outputs.float() + self.frontal)
+            matrices = self.representation.to_matrix(outputs.float() + self.frontal)
+            return matrices, self.error_head(features, matrices)
+
+    def read(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the backbone's outputs and features. One that names no last layer has only its outputs."""
+        outputs = self.backbone((images - self.mean) / self.deviation)
+        return outputs, outputs if self.features is None else self.features
+
+    def keep_features(self, layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        self.features = inputs[0].detach()
+
+    def blank(self) -> Tensor:
+        return self.mean.new_zeros(1, 3, self.image_size, self.image_size)
 
     def count(self) -> tuple[int, int]:
-        """Return the number of parameters, and of multiply-accumulates for one face."""
-        face = self.mean.new_zeros(1, 3, self.image_size, self.image_size)
+        """Return the backbone's parameters, and its multiply-accumulates for one face."""
         # The plain kernel spells attention out as matrix products, which the counter knows.
         with (
             nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH),
             FlopCounterMode(display=False) as counter,
         ):
-            self.eval().backbone(face)
-        return sum(parameter.numel() for parameter in self.parameters()), counter.get_total_flops() // 2
+            self.eval().backbone(self.blank())
+        parameters = sum(parameter.numel() for parameter in self.backbone.parameters())
+        return parameters, counter.get_total_flops() // 2 * (1 + self.mirror_average)
 
 
 def check_choices(settings: Settings) -> None:

@@ -9,10 +9,8 @@ from contextlib import contextmanager
 from mlflow.entities import Metric, Run
 
 from headpose.config import Study
-from headpose.project import Project
+from headpose.project import History, Project
 from headpose.registry.store import Store, open_store
-
-History = list[dict[str, float]]
 
 log = logging.getLogger(__name__)
 

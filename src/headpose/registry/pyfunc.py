@@ -13,9 +13,10 @@ from headpose.crop import BOX
 from headpose.inference.estimator import Estimator
 from headpose.rotations import AXES
 
+FIGURES = [*BOX, *AXES, "expected_error"]
 SIGNATURE = ModelSignature(
     inputs=Schema([ColSpec("binary", "image"), *(ColSpec("double", name, required=False) for name in BOX)]),
-    outputs=Schema([ColSpec("long", "image"), *(ColSpec("double", name) for name in BOX + AXES)]),
+    outputs=Schema([ColSpec("long", "image"), *(ColSpec("double", name) for name in FIGURES)]),
     params=ParamSchema([ParamSpec("cropped", "boolean", False)]),
 )
 
@@ -37,8 +38,10 @@ class HeadPoseModel(PythonModel):
                 )
             except (ValueError, TypeError) as error:
                 raise MlflowException.invalid_parameter_value(f"Image {number}: {error}") from None
-            rows += [(number, *pose.box, pose.yaw, pose.pitch, pose.roll) for pose in poses]
-        return pd.DataFrame(rows, columns=["image", *BOX, *AXES], dtype=float).astype({"image": int})
+            rows += [
+                (number, *pose.box, pose.yaw, pose.pitch, pose.roll, pose.expected_error) for pose in poses
+            ]
+        return pd.DataFrame(rows, columns=["image", *FIGURES], dtype=float).astype({"image": int})
 
 
 set_model(HeadPoseModel())

@@ -52,7 +52,7 @@ def describe(card: Card) -> str:
         f"- Starting weights: {code(weights['source'])}. Licence: {code(weights['licence'])}.",
         "- Face detector: MTCNN. Licence: `MIT`.",
         f"- Input: an encoded image. The model finds each face and crops {card.crop.scale:g} face sizes.",
-        f"- Output: a box and three angles for each face. {card.convention}",
+        f"- Output: a box, three angles and an expected error for each face. {card.convention}",
         f"- Commit: {card.commit or 'none'}.",
         "",
         "The licences of the data and the starting weights may limit the use of this model. "

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from headpose import lineage
+from headpose.config import Settings
 from headpose.evaluation.scoring import Scorer, summarize
 from headpose.files import digest, read_json, write_csv, write_json
-from headpose.model_source import model_folder
+from headpose.model_source import model_folders
 from headpose.project import Project
 
 
@@ -19,10 +20,10 @@ def evaluate(project: Project, name: str) -> None:
         tables.append(predictions.round(4).assign(dataset=dataset))
     write_csv(folder / "predictions.csv", pd.concat(tables))
     before = {}
-    if init_from := scorer.card.job["settings"]["init_from"]:
-        with model_folder(init_from) as start:
-            lineage.refuse_known_people(start, manifest["test"])
-            starter = Scorer(start)
+    with model_folders(Settings(**scorer.card.job["settings"]).models) as models:
+        lineage.refuse_known_people(models, manifest["test"])
+        starter = Scorer(models["init_from"]) if "init_from" in models else None
+    if starter:
         for dataset, part in manifest["test"].items():
             before[dataset] = summarize(starter.predict(project.prepared(dataset), part), part)
     inputs = {"fingerprint": scorer.card.fingerprint, "test": digest(manifest)}

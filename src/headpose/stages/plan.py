@@ -1,8 +1,9 @@
 """Check the study, and write a small file for each thing that a later stage depends on."""
 
+from dataclasses import astuple
 from pathlib import Path
 
-from headpose.card import WEIGHTS, Card
+from headpose.card import GRAPH, WEIGHTS, Card
 from headpose.config import UNTRACKED, Dataset, Settings, Study
 from headpose.datasets import formats
 from headpose.errors import HeadposeError
@@ -76,24 +77,40 @@ def own_files(project: Project, variant: str, settings: Settings) -> dict[str, s
                     f"params.yaml: variants.{variant}.{key}: no file {file}. Correct the path{also}."
                 )
             hashes[key] = file_digest(project.root / file)
-    if settings.init_from:
-        hashes["init_from"] = check_start(variant, settings)
+    for key, model in settings.models.items():
+        try:
+            with model_folder(model) as folder:
+                hashes[key] = check_start(folder, settings) if key == "init_from" else check_teacher(folder)
+        except HeadposeError as error:
+            raise HeadposeError(f"params.yaml: variants.{variant}.{key}: {error}") from None
     return hashes
 
 
-def check_start(variant: str, settings: Settings) -> str:
+def check_start(folder: Path, settings: Settings) -> str:
     """Return the hash of the weights to fine-tune, which must be of this variant's network."""
-    try:
-        with model_folder(str(settings.init_from)) as folder:
-            theirs, weights = Card.load(folder).job["settings"], file_digest(folder / WEIGHTS)
-    except HeadposeError as error:
-        raise HeadposeError(f"params.yaml: variants.{variant}.init_from: {error}") from None
-    shape = ["backbone", "representation"] + ["image_size"] * (settings.backbone == "lwposr")
-    if lines := [f"{key}: {theirs[key]}" for key in shape if theirs[key] != getattr(settings, key)]:
+    theirs = Card.load(folder).job["settings"]
+    unlike = [key for key in ("backbone", "representation") if theirs[key] != getattr(settings, key)]
+    if theirs["image_size"] != settings.image_size and (unlike or not fits(folder / WEIGHTS, settings)):
+        unlike.append("image_size")
+    if unlike:
         raise HeadposeError(
-            f"params.yaml: variants.{variant}.init_from is another network. Set {', '.join(lines)}"
+            f"it is another network. Set {', '.join(f'{key}: {theirs[key]}' for key in unlike)}"
         )
-    return weights
+    return file_digest(folder / WEIGHTS)
+
+
+def fits(weights: Path, settings: Settings) -> bool:
+    """Some networks, such as transformers, have weights whose shapes depend on the image size."""
+    from safetensors.torch import load_file
+
+    from headpose.models.network import PoseNetwork
+
+    ours = PoseNetwork(settings.model_copy(update={"weights": "random"})).backbone.state_dict()
+    return all(key in ours and ours[key].shape == value.shape for key, value in load_file(weights).items())
+
+
+def check_teacher(folder: Path) -> str:
+    return digest([astuple(Card.load(folder).crop), file_digest(folder / GRAPH)])
 
 
 def check_variant(project: Project, variant: str, settings: Settings, code: list) -> None:

@@ -18,6 +18,7 @@ def report(project: Project, study: Study) -> None:
         "results": [
             *study_tables.error_tables(results),
             *study_tables.ablation_table(results),
+            *study_tables.expected_error_table(results),
             study_tables.cost_table(results),
         ],
         "paper": paper_tables(results),

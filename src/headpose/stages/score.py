@@ -32,7 +32,10 @@ def score(model: Path, dataset: Dataset) -> dict[str, float]:
 def draw_labels(dataset: Dataset, out: Path) -> None:
     listing = formats.list_dataset(Path(str(dataset.path)))
     spread = np.unique(np.linspace(0, len(listing.samples) - 1, 5 * SHEET_FACES).astype(int))
-    with prepared(listing._replace(samples=[listing.samples[i] for i in spread]), dataset) as (folder, labels):
+    with prepared(listing._replace(samples=[listing.samples[i] for i in spread]), dataset) as (
+        folder,
+        labels,
+    ):
         sheet = label_sheet(folder, splits.kept(labels))
     with atomically(out) as partial:
         partial.write_bytes(images.encode(sheet, out.suffix))

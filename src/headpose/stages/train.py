@@ -5,24 +5,28 @@ from pathlib import Path
 
 import pandas as pd
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 
 from headpose import lineage
 from headpose.card import GRAPH, WEIGHTS, Card
-from headpose.config import UNTRACKED, Job, Settings, Study
+from headpose.config import UNTRACKED, Job, Study
 from headpose.crop import Crop
 from headpose.datasets import shards, splits
 from headpose.detection.graphs import write_graphs
 from headpose.files import read_json, write_csv
-from headpose.model_source import model_folder
+from headpose.model_source import model_folders
 from headpose.models.export import export
 from headpose.models.network import PoseNetwork
-from headpose.project import Project
+from headpose.project import History, Project
 from headpose.training import hardware
 from headpose.training.checkpoints import Checkpoints, checkpoint_location
-from headpose.training.faces import Faces, decode_once
+from headpose.training.faces import Decoded, Faces, decode_once
 from headpose.training.learner import Learner
-from headpose.training.loop import History, fit
+from headpose.training.loop import fit
+from headpose.training.schedule import Schedule
+from headpose.training.sources import describe_origin, starting_network, taught
+
+Parts = dict[str, splits.Part]
 
 
 def train(project: Project, study: Study, name: str, on_epoch: Callable[[History], None]) -> None:
@@ -30,21 +34,33 @@ def train(project: Project, study: Study, name: str, on_epoch: Callable[[History
     settings = job.settings
     machine = hardware.set_up(settings.device, settings.compile)
     torch.manual_seed(job.seed)
-    network, origin, known_people = starting_point(project, job)
+    manifest = read_json(project.manifest(job.protocol, "train"))
+    extra = {
+        each: splits.extra_part(each, shards.read_labels(project.prepared(each)))
+        for each in settings.extra_data
+    }
+    parts = manifest["train"] | extra
+
+    with model_folders(settings.models) as models:
+        if (test := project.manifest(job.protocol, "test")).exists():  # evaluate checks too, but later
+            lineage.refuse_known_people(models, read_json(test)["test"])
+        known_people = {person for each in models.values() for person in lineage.read_people(each)}
+        network = starting_network(settings, models.get("init_from"))
+        origin = describe_origin(network, settings, models)
+        own = decode(project, manifest["train"], settings.training_crop, models.get("teacher"))
     parameters, multiply_accumulates = network.count()
 
-    manifest = read_json(project.manifest(job.protocol, "train"))
-    for extra in settings.extra_data:
-        manifest["train"][extra] = splits.extra_part(extra, shards.read_labels(project.prepared(extra)))
-    faces = load_faces(project, manifest["train"], settings.training_crop, machine.device)
-    validation = load_faces(project, manifest["validation"], settings.crop, machine.device)
+    faces = Faces(own + decode(project, extra, settings.training_crop), machine.device)
+    validation = Faces(decode(project, manifest["validation"], settings.crop), machine.device)
+    schedule = Schedule(settings, count(manifest["train"]), count(extra))
     checkpoints = Checkpoints(checkpoint_location(project, fingerprint))
-    run = fit(job, Learner(network, settings, machine), faces, validation, checkpoints, on_epoch)
+    run = fit(job, schedule, Learner(network, settings, machine), faces, validation, checkpoints, on_epoch)
 
     network.to("cpu", memory_format=torch.contiguous_format).load_state_dict(run.best_weights)  # type: ignore[call-overload]
+    network.error_head.rescale(run.best["val_geodesic"] / run.best["val_uncalibrated_error"])
     folder = project.model(name)
     write_weights(network, validation, folder)
-    subjects = (subject for part in manifest["train"].values() for subject in part["subjects"])
+    subjects = (subject for part in parts.values() for subject in part["subjects"])
     lineage.write_people(folder, subjects, known_people)
     Card(
         crop=settings.crop,
@@ -52,7 +68,7 @@ def train(project: Project, study: Study, name: str, on_epoch: Callable[[History
         job=job.model_dump(exclude={"settings": UNTRACKED}),
         fingerprint=fingerprint,
         commit=project.commit(),
-        data={each: describe_data(project, each, part) for each, part in manifest["train"].items()},
+        data={each: describe_data(project, each, part) for each, part in parts.items()},
         starting_weights=origin,
         parameters=parameters,
         multiply_accumulates=multiply_accumulates,
@@ -70,27 +86,18 @@ def planned_job(project: Project, study: Study, name: str) -> Job:
     return Job.model_validate(planned | {"settings": planned["settings"] | untracked})
 
 
-def starting_point(project: Project, job: Job) -> tuple[PoseNetwork, dict[str, str], set[str]]:
-    """Return the network, where its weights come from, and the people whom they have seen."""
-    if job.settings.init_from is None:
-        network = PoseNetwork(job.settings)
-        return network, describe_weights(network, job.settings), set()
-    with model_folder(job.settings.init_from) as start:
-        if (test := project.manifest(job.protocol, "test")).exists():  # evaluate checks too, but later
-            lineage.refuse_known_people(start, read_json(test)["test"])
-        network, card = PoseNetwork(job.settings.model_copy(update={"weights": "random"})), Card.load(start)
-        network.backbone.load_state_dict(load_file(start / WEIGHTS))
-        licences = dict.fromkeys(each["licence"] for each in [card.starting_weights, *card.data.values()])
-        origin = {"source": f"headpose model {card.fingerprint}", "licence": "; ".join(licences)}
-        return network, origin, lineage.read_people(start)
+def count(parts: Parts) -> int:
+    return sum(part["faces"] for part in parts.values())
 
 
-def load_faces(project: Project, parts: dict[str, splits.Part], crop: Crop, device: torch.device) -> Faces:
+def decode(project: Project, parts: Parts, crop: Crop, teacher: Path | None = None) -> list[Decoded]:
     decoded = []
     for name, part in parts.items():
-        labels = splits.select(shards.read_labels(project.prepared(name)), part)
-        decoded.append(decode_once(project.prepared(name), labels, crop, project.cache / "faces"))
-    return Faces(decoded, device)
+        prepared = project.prepared(name)
+        labels = splits.select(shards.read_labels(prepared), part)
+        faces = decode_once(prepared, labels, crop, project.cache / "faces")
+        decoded.append(taught(faces, teacher, prepared, labels) if teacher else faces)
+    return decoded
 
 
 def write_weights(network: PoseNetwork, validation: Faces, folder: Path) -> None:
@@ -106,11 +113,3 @@ def describe_data(project: Project, name: str, part: splits.Part) -> dict:
     summary = read_json(project.prepared(name) / shards.SUMMARY)
     about = {key: summary[key] for key in ("kind", "licence", "camera")}
     return about | {"faces": part["faces"], "hash": part["hash"]}
-
-
-def describe_weights(network: PoseNetwork, settings: Settings) -> dict[str, str]:
-    if settings.weights_file:
-        return {"source": Path(settings.weights_file).name, "licence": "not stated"}
-    if settings.weights == "pretrained" and (source := network.source.get("hf_hub_id")):
-        return {"source": f"huggingface.co/{source}", "licence": network.source.get("license", "not stated")}
-    return {"source": "the network's own initialisation", "licence": "none"}

@@ -5,13 +5,13 @@ datasets:
 protocols:
   demo: {train: [heads], test: [heads]}
 defaults:
-  image_size: 96
 variants:
   paper:  # the paper's network, representation and loss, cut down to fit a laptop
     backbone: tf_efficientnetv2_s.in21k_ft_in1k
     image_size: 48
     epochs: 1
     batch_size: 32
+    optimizer: adam
     backbone_lr: 1e-3
   small: {epochs: 12}
 grid: {protocols: [demo], variants: [paper, small], seeds: [0]}

@@ -4,21 +4,22 @@ import math
 from contextlib import nullcontext
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from headpose import rotations
 from headpose.config import Settings
-from headpose.models.backbones import classifier
+from headpose.inference.graph import Estimates
+from headpose.models.error_head import error_loss
 from headpose.models.geometry import project
-from headpose.models.losses import LOSSES
+from headpose.models.losses import LOSSES, geodesic
 from headpose.models.network import PoseNetwork
 from headpose.plugins import choose
 from headpose.training.augmentation import as_images
 from headpose.training.convolutions import AsMatrixProducts
 from headpose.training.faces import Faces
 from headpose.training.hardware import Hardware
+from headpose.training.optimizers import build_optimizers
 
 
 class Learner:
@@ -30,59 +31,58 @@ class Learner:
         reroute = hardware.device.type == "cpu" and self.layout == torch.channels_last
         self.kernels = AsMatrixProducts if reroute else nullcontext
         self.loss = choose("loss", settings.loss, LOSSES)
-        self.optimizer = torch.optim.AdamW(parameter_groups(network, settings), fused=True)
+        self.optimizers = build_optimizers(network, settings)
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.half == torch.float16)
         self.faces_at_once = max(hardware.pixels // settings.image_size**2, 4)
 
     def step(self, images: Tensor, targets: Tensor, rate_factor: float) -> Tensor:
         """Learn from one batch. Return its mean loss, still on the device."""
-        for group in self.optimizer.param_groups:
+        for group in (group for each in self.optimizers for group in each.param_groups):
             group["lr"] = group["peak_lr"] * rate_factor
         parts = math.ceil(len(images) / self.faces_at_once)
         total = images.new_zeros(())
         for part, true in zip(images.tensor_split(parts), targets.tensor_split(parts), strict=True):
             with self.hardware.autocast(), self.kernels():
-                matrices = self.forward(part.contiguous(memory_format=self.layout))
+                matrices, log_errors = self.forward(part.contiguous(memory_format=self.layout))
             predicted = project(matrices) if self.network.representation.svd else matrices
-            loss = self.loss(predicted, true).mean() * (len(part) / len(images))
-            self.scaler.scale(loss).backward()
+            loss = self.loss(predicted, true).sum() / len(images)
+            doubt = error_loss(log_errors, self.errors(predicted, true)).sum() / len(images)
+            self.scaler.scale(loss + doubt).backward()
             total += loss.detach()
+        for optimizer in self.optimizers:
+            self.scaler.unscale_(optimizer)
         if self.settings.clip:
-            self.scaler.unscale_(self.optimizer)
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip)
-        self.scaler.step(self.optimizer)
+            torch.nn.utils.clip_grad_norm_(self.network.backbone.parameters(), self.settings.clip)
+        for optimizer in self.optimizers:
+            self.scaler.step(optimizer)
+            optimizer.zero_grad()
         self.scaler.update()
-        self.optimizer.zero_grad()
         return total
 
     @torch.no_grad()
-    def predict(self, faces: Faces) -> np.ndarray:
+    def errors(self, predicted: Tensor, true: Tensor) -> Tensor:
+        rotation = predicted if self.network.representation.is_rotation else project(predicted)
+        return geodesic(rotation, true).rad2deg()
+
+    @torch.no_grad()
+    def predict(self, faces: Faces) -> Estimates:
         self.network.eval()
         with self.hardware.autocast():
-            matrices = [
+            batches = [
                 self.network(as_images(pixels).contiguous(memory_format=self.layout))
                 for pixels, _ in faces.batches(torch.arange(len(faces)), self.faces_at_once)
             ]
         self.network.train()
-        return rotations.project(torch.cat(matrices).cpu().numpy())
+        matrices, log_errors = (torch.cat(each).cpu() for each in zip(*batches, strict=True))
+        return Estimates(rotations.project(matrices.numpy()), log_errors.exp().numpy())
 
-    def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name).state_dict() for name in ("network", "optimizer", "scaler")}
+    @property
+    def stateful(self) -> list[Any]:
+        return [self.network, self.scaler, *self.optimizers]
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in state.items():
-            getattr(self, name).load_state_dict(part)
+    def state(self) -> list[dict[str, Any]]:
+        return [part.state_dict() for part in self.stateful]
 
-
-def parameter_groups(network: PoseNetwork, settings: Settings) -> list[dict[str, Any]]:
-    """Give the head and the backbone their own rates, and spare biases and norms the weight decay."""
-    last = classifier(network.backbone)
-    head = {id(parameter) for parameter in (network if last is None else last).parameters()}
-    groups: dict[tuple[float, float], list[Tensor]] = {}
-    for parameter in network.parameters():
-        rate = settings.head_lr if id(parameter) in head else settings.backbone_lr
-        groups.setdefault((rate, settings.weight_decay * (parameter.ndim > 1)), []).append(parameter)
-    return [
-        {"params": members, "peak_lr": rate, "weight_decay": decay}
-        for (rate, decay), members in groups.items()
-    ]
+    def restore(self, state: list[dict[str, Any]]) -> None:
+        for part, saved in zip(self.stateful, state, strict=True):
+            part.load_state_dict(saved)

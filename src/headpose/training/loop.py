@@ -15,14 +15,13 @@ from headpose.config import Job
 from headpose.errors import HeadposeError
 from headpose.evaluation.metrics import errors
 from headpose.progress import progress
+from headpose.project import History
 from headpose.training.augmentation import augment
 from headpose.training.checkpoints import Checkpoints
 from headpose.training.faces import Faces
 from headpose.training.learner import Learner
 from headpose.training.preemption import EXIT_STATUS, deferred_sigterm
 from headpose.training.schedule import Schedule
-
-History = list[dict[str, float]]  # a row for each epoch
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +43,7 @@ class Run:
 
 def fit(
     job: Job,
+    schedule: Schedule,
     learner: Learner,
     train: Faces,
     validation: Faces,
@@ -51,9 +51,9 @@ def fit(
     on_epoch: Callable[[History], None],
 ) -> Run:
     """Train, and keep the weights of the epoch with the least geodesic error on the validation faces."""
-    schedule, run = Schedule(job.settings, len(train)), Run()
+    run = Run()
     if saved := checkpoints.load():
-        learner.load_state_dict(saved.pop("learner"))
+        learner.restore(saved.pop("learner"))
         run = Run(**saved)
         log.info(f"{job.name}: resuming at step {run.step:,} of {schedule.steps:,}.")
     run.loss_sum = run.loss_sum.to(learner.hardware.device)
@@ -67,7 +67,7 @@ def fit(
         progress(f"train {job.name}", schedule.steps * size, "faces", done=run.step * size) as bar,
     ):
         for epoch in range(run.step // steps, schedule.epochs):
-            order = torch.from_numpy(np.random.default_rng([job.seed, epoch]).permutation(len(train)))
+            order = torch.from_numpy(schedule.order(job.seed, epoch))
             for pixels, targets in train.batches(order[run.step % steps * size : steps * size], size):
                 torch.manual_seed(int(np.random.SeedSequence([job.seed, run.step]).generate_state(1)[0]))
                 try:
@@ -85,7 +85,7 @@ def fit(
                         "or set `clip`."
                     ) from None
                 if preempted.is_set() or time.monotonic() - saved_at >= 60 * job.settings.checkpoint_minutes:
-                    checkpoints.save(run.step, vars(run) | {"learner": learner.state_dict()})
+                    checkpoints.save(run.step, vars(run) | {"learner": learner.state()})
                     saved_at = time.monotonic()
                     if preempted.is_set():
                         log.warning(f"{job.name}: stopped at step {run.step:,}. Run it again to resume.")
@@ -98,13 +98,15 @@ def end_epoch(run: Run, learner: Learner, validation: Faces, schedule: Schedule)
     if not math.isfinite(loss := run.loss_sum.item() / schedule.steps_per_epoch):
         raise FloatingPointError
     run.loss_sum.zero_()
-    error = errors(learner.predict(validation), validation.rotations).mean()
+    predicted, expected = learner.predict(validation)
+    error = errors(predicted, validation.rotations).mean()
     row = {
         "epoch": run.step // schedule.steps_per_epoch,
         "seconds": run.seconds,
         "train_loss": loss,
         "val_geodesic": float(error.geodesic),
         "val_mae": float(error.mae),
+        "val_uncalibrated_error": float(expected.mean()),
         "backbone_lr": schedule.settings.backbone_lr * schedule.factor(run.step - 1),
     }
     run.history.append(row | system_metrics(learner.hardware.device))

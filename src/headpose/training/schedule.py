@@ -1,19 +1,30 @@
-"""How long a run is, and its learning rate at each step."""
+"""How long a run is, which faces each epoch shows, and the learning rate at each step."""
 
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from headpose.config import Settings
 
-# `epochs: auto` shows the network about this many faces, within these bounds on the epochs.
-AUTO_FACES, AUTO_EPOCHS = 120_000, (12, 100)
+FEWEST_EPOCHS, MOST_EPOCHS = 6, 100  # of `epochs: auto`
 WARM_UP = 0.1
 
 
 @dataclass(frozen=True)
 class Schedule:
     settings: Settings
-    faces: int
+    own: int  # the protocol's faces, which come first
+    extra: int = 0
+
+    @property
+    def extra_per_epoch(self) -> int:
+        ratio = self.settings.extra_ratio
+        return self.extra if ratio is None else min(self.extra, math.ceil(ratio * self.own))
+
+    @property
+    def faces(self) -> int:
+        return self.own + self.extra_per_epoch
 
     @property
     def batch_size(self) -> int:
@@ -28,11 +39,17 @@ class Schedule:
     def epochs(self) -> int:
         if self.settings.epochs != "auto":
             return self.settings.epochs
-        return min(max(round(AUTO_FACES / self.faces), AUTO_EPOCHS[0]), AUTO_EPOCHS[1])
+        return min(max(round(self.settings.auto_faces / self.faces), FEWEST_EPOCHS), MOST_EPOCHS)
 
     @property
     def steps(self) -> int:
         return self.epochs * self.steps_per_epoch
+
+    def order(self, seed: int, epoch: int) -> np.ndarray:
+        """Return an epoch's faces: all of the protocol's, and the extra ones whose turn it is."""
+        turns = np.arange(epoch * self.extra_per_epoch, (epoch + 1) * self.extra_per_epoch)
+        extra = self.own + np.random.default_rng(seed).permutation(self.extra).take(turns, mode="wrap")
+        return np.random.default_rng([seed, epoch]).permutation(np.concatenate([np.arange(self.own), extra]))
 
     def factor(self, step: int) -> float:
         """Return what the learning rates are multiplied by."""

@@ -1,6 +1,7 @@
 """The tables that any study has."""
 
 import numpy as np
+import pandas as pd
 
 from headpose.config import UNTRACKED, Settings
 from headpose.datasets.shards import SUMMARY
@@ -13,12 +14,14 @@ from headpose.files import read_json
 
 def label(results: Results, variant: str) -> str:
     settings = results.study.variants[variant]
-    return variant + "†" * bool(settings.extra_data or settings.init_from)
+    return variant + "†" * bool(settings.extra_data or settings.models)
 
 
 def extra_data_notes(results: Results) -> list[str]:
     marked = any(label(results, variant) != variant for variant in results.study.grid.variants)
-    return ["† Has seen data beyond its protocol, as extra_data or through init_from."] * marked
+    return [
+        "† Has seen data beyond its protocol, such as renders: by extra_data, init_from or teacher."
+    ] * marked
 
 
 def unfinished_table(results: Results) -> list[Table]:
@@ -108,6 +111,30 @@ def verdict(gap: Difference, seeds: int) -> str:
     if abs(gap.mean) <= gap.margin:
         return "within noise"
     return ("better" if gap.mean < 0 else "worse") + (", for this seed" if seeds == 1 else "")
+
+
+def expected_error_table(results: Results) -> list[Table]:
+    rows = []
+    for protocol, dataset in results.test_sets():
+        for variant in results.study.grid.variants:
+            seeds = [result.predictions(dataset) for result in results.of(protocol, variant)]
+            if seeds and len(seeds[0]) >= 5:
+                expected, real, mae = np.mean([by_fifths(faces) for faces in seeds], axis=0).T
+                pairs = [f"{first:.1f} / {second:.1f}" for first, second in zip(expected, real, strict=True)]
+                ratios = [f"{errors[-1] / errors[0]:.2f}×" for errors in (real, mae)]
+                rows.append([protocol, dataset, label(results, variant), *pairs, *ratios])
+    fifths = ["Surest fifth", "2nd", "3rd", "4th", "Least sure"]
+    header = ["Protocol", "Test set", "Variant", *fifths, "Geodesic ratio", "MAE ratio"]
+    note = (
+        "Expected / real geodesic error in degrees, with the faces sorted by their expected error. "
+        "A ratio is the real error of the least sure fifth over that of the surest."
+    )
+    return [Table("Expected error", header, rows, [note], labels=3)] if rows else []
+
+
+def by_fifths(faces: pd.DataFrame) -> list[np.ndarray]:
+    ranked = faces.sort_values("expected_error")[["expected_error", "geodesic", "mae"]].to_numpy()
+    return [fifth.mean(axis=0) for fifth in np.array_split(ranked, 5)]
 
 
 def cost_table(results: Results) -> Table:

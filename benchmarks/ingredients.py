@@ -1,0 +1,36 @@
+"""What each ingredient of `small` is worth, in short runs on development data. No test set is read.
+
+Usage: python benchmarks/ingredients.py NEW_DIR [SEEDS]
+"""
+
+import sys
+from pathlib import Path
+
+from common import DATA, biwi_labels, run_study
+
+VARIANTS = {
+    "small": {},
+    "wide_crop": {"crop_scale": 1.5, "crop_lift": 0.1},
+    "no_muon": {"optimizer": "adam", "auto_faces": 40_000},  # its steps are quicker, so it gets more
+    "no_renders": {"extra_data": []},
+    "no_turns": {"turn": 0},
+    "clean_pixels": {"color": 0, "blur": 0, "erase": 0},
+    "mirror_average": {"mirror_average": True},
+}
+
+
+def main(folder: str, seeds: str = "2") -> None:
+    training_people = biwi_labels().query("split == 'train'").drop(columns="split")
+    changes = {
+        "image_size": 64,
+        "auto_faces": 32_000,
+        "datasets.heads.render.count": 12_000,
+        "protocols.dev": {"train": ["300w_lp"], "test": ["300w_lp", "biwi"]},
+        "variants": VARIANTS,
+        "grid": {"protocols": ["dev"], "variants": list(VARIANTS), "seeds": list(range(int(seeds)))},
+    }
+    run_study(Path(folder), "best", {"300w_lp": DATA / "300W_LP", "biwi": training_people[::8]}, changes)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:]) if len(sys.argv) in (2, 3) else sys.exit(__doc__)
