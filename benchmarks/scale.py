@@ -49,7 +49,8 @@ def main(scratch: Path, count: str = "122450", *changes: str) -> None:
     fill(scratch / "300W_LP", int(count))
     project = scratch / "study"
     data = [f"--data=300w_lp={scratch / '300W_LP'}", f"--data=aflw2000={DATA / 'AFLW2000'}"]
-    settings = ["epochs=1", "grid.protocols=[p1]", "protocols.p1.test=[aflw2000]", *changes]
+    grid = ["grid.protocols=[p1]", "grid.variants=[small]", "protocols.p1.test=[aflw2000]"]
+    settings = ["epochs=1", "extra_data=[]", *grid, *changes]
     subprocess.run(
         ["headpose", "init", project, "--study=best", *data, *(f"--set={each}" for each in settings)],
         check=True,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from headpose import images
 from headpose.crop import Crop
@@ -58,6 +58,15 @@ def test_exif_rotation_alpha_and_webp():
     assert (
         images.decode(saved(Image.fromarray(NOISE).convert("RGBA"), "WEBP", lossless=True)) == NOISE
     ).all()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_jpeg_is_upright_and_has_the_pixels_that_pillow_gives(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    data = saved(Image.fromarray(NOISE), "JPEG", exif=exif)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
+    assert np.abs(images.decode(data).astype(int) - expected).max() <= 1
 
 
 def test_damaged_and_huge_images_are_refused():

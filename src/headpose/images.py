@@ -17,6 +17,10 @@ def decode(data: bytes) -> np.ndarray:
             image: Image.Image = Image.open(io.BytesIO(data))
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
+        if image.format in ("JPEG", "MPO") and image.mode == "RGB":  # the same pixels, in half the time
+            if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)) is None:
+                raise OSError("it breaks off")
+            return pixels
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # 10, 12 or 16 bits of grey, which Pillow would clip to white
             grey = np.asarray(image)
