@@ -16,6 +16,15 @@ VARIANTS = {
     "no_turns": {"turn": 0},
     "clean_pixels": {"color": 0, "blur": 0, "erase": 0},
     "mirror_average": {"mirror_average": True},
+    # As in `own-data`, where few people are seen many times
+    "no_renders_no_turns": {"extra_data": [], "turn": 0, "baseline": "no_renders"},
+    "no_renders_clean_pixels": {
+        "extra_data": [],
+        "color": 0,
+        "blur": 0,
+        "erase": 0,
+        "baseline": "no_renders",
+    },
 }
 
 

@@ -59,11 +59,9 @@ def test_the_wheel_predicts_without_torch_dvc_or_mlflow(model, face, tmp_path):
 
 def test_the_champion_is_served_from_its_own_requirements(finished, model, face, tmp_path):
     store = finished.project.default_store
+    mlflow.set_tracking_uri(store)
     folder = mlflow.artifacts.download_artifacts(
-        "models:/headpose-mine@champion",
-        dst_path=str(tmp_path / "model"),
-        tracking_uri=store,
-        registry_uri=store,
+        "models:/headpose-mine@champion", dst_path=tmp_path / "model"
     )
     programs = environment(tmp_path / "clean", "-r", f"{folder}/requirements.txt")
     command = [

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,8 +46,10 @@ def test_the_command_the_api_and_evaluate_agree(finished, model, heads, tmp_path
         assert np.abs(np.array(angles) - evaluated[PREDICTED].to_numpy()).max() < 0.05
 
 
-def test_the_api(finished, portrait, monkeypatch):
+def test_the_api(finished, portrait, monkeypatch, tmp_path):
     monkeypatch.chdir(finished.root)
+    mlflow.set_tracking_uri(f"sqlite:///{tmp_path}/callers.db")
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     estimator = load("models:/headpose-mine@champion")
     assert "MLFLOW_TRACKING_URI" not in os.environ  # the caller's own MLflow settings are left alone
     (pose,) = estimator(portrait)

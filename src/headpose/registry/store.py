@@ -13,6 +13,7 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.utils.models import get_model_name_and_version
 from sqlalchemy.exc import SQLAlchemyError
 
 from headpose.card import CARD
@@ -115,7 +116,17 @@ def download_model(project: Project, uri: str) -> Iterator[Path]:
         )
     with tempfile.TemporaryDirectory() as scratch:
         with explained(f"fetch {uri}"):
-            mlflow.artifacts.download_artifacts(uri, dst_path=scratch, tracking_uri=store, registry_uri=store)
+            source = locate(MlflowClient(store, store), uri) if uri.startswith("models:/") else uri
+            mlflow.artifacts.download_artifacts(source, dst_path=scratch, tracking_uri=store)
         if (card := next(Path(scratch).rglob(CARD), None)) is None:
             raise HeadposeError(f"{uri} is not a headpose model: it has no {CARD}.")
         yield card.parent
+
+
+def locate(client: MlflowClient, uri: str) -> str:
+    """Return where a model's files are. MLflow would ask the process's store, whichever it is given."""
+    match get_model_name_and_version(client, uri):
+        case name, version:
+            return client.get_model_version_download_uri(name, version)
+        case identifier:
+            return client.get_logged_model(identifier[0]).artifact_location
