@@ -13,6 +13,7 @@ from headpose.files import read_json
 
 TRAINED_ON = {"p1": "300w_lp", "p2": "biwi"}
 RECIPE = ["epochs", "batch_size", "backbone_lr", "head_lr", "weight_decay", "schedule", "image_size"]
+RECIPE += ["optimizer", "mirror_average"]
 
 Column = tuple[str, str, str]  # protocol, test set, metric
 AFLW, BIWI, BIWI_70_30 = (
@@ -169,4 +170,5 @@ def size_table(results: Results) -> Table:
 def count(settings: Settings) -> tuple[int, int]:
     from headpose.models.network import PoseNetwork  # no other table needs torch
 
-    return PoseNetwork(settings.model_copy(update={"weights": "random", "image_size": 224})).count()
+    network = Settings(weights="random", backbone=settings.backbone, representation=settings.representation)
+    return PoseNetwork(network).count()
