@@ -3,6 +3,8 @@ UV := $(or $(shell command -v uv),$(CURDIR)/.tools/bin/uv)
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/servers/bin
 export UV_SYSTEM_CERTS ?= true
 export DVC_NO_ANALYTICS := 1
+# uv installs no bytecode. If Python may not keep its own, every stage spends seconds compiling.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: env repro test test-cluster images test-image lint peers
 

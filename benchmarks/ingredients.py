@@ -1,6 +1,7 @@
 """What each ingredient of `small` is worth, in short runs on development data. No test set is read.
 
-Usage: python benchmarks/ingredients.py NEW_DIR [SEEDS]
+Usage: python benchmarks/ingredients.py NEW_DIR [TEACHER]
+With a teacher, a model folder, it measures that alone.
 """
 
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from common import DATA, biwi_labels, run_study
 
-VARIANTS = {
+VARIANTS: dict[str, dict] = {
     "small": {},
     "wide_crop": {"crop_scale": 1.5, "crop_lift": 0.1},
     "no_muon": {"optimizer": "adam", "auto_faces": 40_000},  # its steps are quicker, so it gets more
@@ -28,15 +29,18 @@ VARIANTS = {
 }
 
 
-def main(folder: str, seeds: str = "2") -> None:
+def main(folder: str, teacher: str | None = None) -> None:
     training_people = biwi_labels().query("split == 'train'").drop(columns="split")
+    variants, tested = VARIANTS, ["300w_lp", "biwi"]
+    if teacher:  # which has seen the 300W-LP people that would be held out
+        variants, tested = {"small": {}, "taught": {"teacher": str(Path(teacher).absolute())}}, ["biwi"]
     changes = {
         "image_size": 64,
         "auto_faces": 32_000,
         "datasets.heads.render.count": 12_000,
-        "protocols.dev": {"train": ["300w_lp"], "test": ["300w_lp", "biwi"]},
-        "variants": VARIANTS,
-        "grid": {"protocols": ["dev"], "variants": list(VARIANTS), "seeds": list(range(int(seeds)))},
+        "protocols.dev": {"train": ["300w_lp"], "test": tested},
+        "variants": variants,
+        "grid": {"protocols": ["dev"], "variants": list(variants), "seeds": [0, 1]},
     }
     run_study(Path(folder), "best", {"300w_lp": DATA / "300W_LP", "biwi": training_people[::8]}, changes)
 
