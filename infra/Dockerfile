@@ -16,6 +16,7 @@ ENV PATH=/opt/venv/bin:/opt/uv/bin:$PATH \
     VIRTUAL_ENV=/opt/venv \
     UV_PROJECT_ENVIRONMENT=/opt/venv \
     UV_LINK_MODE=copy \
+    UV_COMPILE_BYTECODE=1 \
     UV_SYSTEM_CERTS=true \
     PYTHONUNBUFFERED=1 \
     HOME=/home/headpose \

@@ -133,7 +133,7 @@ def interrupt(workspace, stage, how):
     with start_dvc(workspace, "repro") as process:
         for line in process.stdout:
             if line.startswith(f"> headpose stage {stage}"):
-                time.sleep(0.8)
+                time.sleep(0.2 if stage == "plan" else 0.5)  # later, it could hit DVC as it writes its lock
                 os.killpg(process.pid, how)
                 return process.stdout.read()
     pytest.fail(f"{stage} did not run")
