@@ -44,6 +44,10 @@ def biwi_labels() -> pd.DataFrame:
     return labels.assign(image=[DATA / "biwi_faces" / name for name in labels.image])
 
 
+def biwi_training_people() -> pd.DataFrame:
+    return biwi_labels().query("split == 'train'").drop(columns="split")
+
+
 def run_study(
     folder: Path, study: str, data: dict[str, Path | pd.DataFrame], changes: dict[str, Any]
 ) -> None:

@@ -7,7 +7,7 @@ With a teacher, a model folder, it measures that alone.
 import sys
 from pathlib import Path
 
-from common import DATA, biwi_labels, run_study
+from common import DATA, biwi_training_people, run_study
 
 VARIANTS: dict[str, dict] = {
     "small": {},
@@ -30,7 +30,7 @@ VARIANTS: dict[str, dict] = {
 
 
 def main(folder: str, teacher: str | None = None) -> None:
-    training_people = biwi_labels().query("split == 'train'").drop(columns="split")
+    training_people = biwi_training_people()
     variants, tested = VARIANTS, ["300w_lp", "biwi"]
     if teacher:  # which has seen the 300W-LP people that would be held out
         variants, tested = {"small": {}, "taught": {"teacher": str(Path(teacher).absolute())}}, ["biwi"]

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from common import biwi_labels, run_study
+from common import biwi_training_people, run_study
 
 from headpose.config import Settings
 
@@ -17,7 +17,7 @@ NETWORK = {"backbone", "image_size"}
 def main(folder: Path) -> None:
     variants = {"paper": Settings().model_dump(exclude=NETWORK), "ours": {"epochs": 2}}
     changes = {"image_size": 64, "variants": variants, "grid.variants": list(variants)}
-    training_people = biwi_labels().query("split == 'train'").drop(columns="split")
+    training_people = biwi_training_people()
     run_study(folder, "own-data", {"mine": training_people[::2]}, changes)
     print("| Recipe | Epochs | Seconds | Final validation error |\n|---|--:|--:|--:|")
     for name in variants:

@@ -1,7 +1,6 @@
 """The people whom a model has been trained on, through every fine-tuning and teacher, kept as hashes."""
 
 from collections.abc import Iterable, Mapping
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +23,12 @@ def write_people(model: Path, subjects: Iterable[str], inherited: set[str]) -> N
 
 
 def refuse_known_people(models: dict[str, Path], test: Mapping[str, Any]) -> None:
-    for (key, model), (dataset, part) in product(models.items(), test.items()):
+    for key, model in models.items():
         known = read_people(model)
-        if seen := [subject for subject in part["subjects"] if pseudonym(subject) in known]:
-            raise HeadposeError(
-                f'the model of `{key}` was trained on "{seen[0]}", who is in the test part of '
-                f"{dataset} ({len(seen)} in all). Test on other people, or use another model. "
-                "If this is another person of the same name, rename the subject."
-            )
+        for dataset, part in test.items():
+            if seen := [subject for subject in part["subjects"] if pseudonym(subject) in known]:
+                raise HeadposeError(
+                    f'the model of `{key}` was trained on "{seen[0]}", who is in the test part of '
+                    f"{dataset} ({len(seen)} in all). Test on other people, or use another model. "
+                    "If this is another person of the same name, rename the subject."
+                )
