@@ -1,4 +1,5 @@
-# Every target sets up .venv first. uv is installed into .tools if it is not on the PATH.
+# Every target sets up .venv first. uv is installed into .tools if it is not on the PATH,
+# and fetches the Python of .python-version if the machine has none.
 UV := $(or $(shell command -v uv),$(CURDIR)/.tools/bin/uv)
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/servers/bin
 export UV_SYSTEM_CERTS ?= true
@@ -12,17 +13,17 @@ env: | $(UV)
 	$(UV) sync --locked --quiet
 
 $(CURDIR)/.tools/bin/uv:
-	python3 -m venv .tools
+	cd / && python3 -m venv "$(CURDIR)/.tools"  # here, pyenv would insist on .python-version
 	.tools/bin/pip install --quiet uv
 
 repro: env  ## Run the demo study
 	.venv/bin/dvc repro
 
 test: env  ## Run the tests
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist loadfile
 
 test-cluster: env  ## The slow tests: killed runs, and real S3, PostgreSQL, MLflow and Kubernetes API servers
-	.venv/bin/pytest -m cluster
+	.venv/bin/pytest --numprocesses 2 --dist loadfile -m cluster
 
 images:  ## Build the Dockerfile's three targets with buildah; BASE=IMAGE replaces its base
 	for target in pipeline mlflow slim; do \
@@ -37,6 +38,7 @@ lint: env  ## Check style and types
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-logo
 
 peers: env  ## Install the peers that the benchmarks compare with, outside the environment
 	$(UV) pip install --quiet --no-deps --target .peers facenet-pytorch==2.6.0 sixdrepnet==0.1.6

@@ -11,11 +11,12 @@ import pandas as pd
 from common import DATA
 
 import headpose
-from headpose import images, rotations
-from headpose.crop import face_size
 from headpose.datasets.formats import list_dataset
-from headpose.detection.framing import centers
-from headpose.evaluation.metrics import errors
+from headpose.geometry import rotations
+from headpose.geometry.crop import face_size
+from headpose.geometry.metrics import errors
+from headpose.inference.framing import centers
+from headpose.storage import images
 
 
 def main(model: str) -> None:

@@ -41,7 +41,8 @@ def main(scratch: Path) -> None:
     photo, predict = min(DATA.glob("photos/*.jpg")), ("headpose", "predict", MODEL)
     measure("`init`", "headpose", "init", scratch / "new")
     measure("`dvc repro`, unchanged", "dvc", "repro")
-    for stage in "plan", "validate heads", "split demo", "evaluate demo-small-0", "report", "publish":
+    job_stages = "export demo-small-0", "evaluate demo-small-0"
+    for stage in "plan", "validate heads", "split demo", *job_stages, "report", "publish":
         measure(f"`stage {stage}`", "headpose", "stage", *stage.split())
     measure("`score`, 10 BIWI frames", "headpose", "score", MODEL, DATA / "BIWI")
     measure("`score`, 1,852 of 300W-LP", "headpose", "score", MODEL, DATA / "300W_LP")

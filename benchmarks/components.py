@@ -12,7 +12,7 @@ from datetime import datetime
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-HEADPOSE = [sys.executable, "-m", "headpose.cli"]
+HEADPOSE = ["headpose"]
 STUDY = ["datasets.heads.render.count=60", "grid.variants=[small]", "epochs=1", "image_size=32"]
 NETWORK = """
 from torch import nn
@@ -21,7 +21,7 @@ def linear(outputs, image_size):
     return nn.Sequential(nn.Flatten(), nn.Linear(3 * image_size**2, outputs))
 """
 STAGES = ["plan", "prepare heads", "validate heads", "split demo"]
-STAGES += ["train demo-small-0", "evaluate demo-small-0", "report", "publish"]
+STAGES += ["train demo-small-0", "export demo-small-0", "evaluate demo-small-0", "report", "publish"]
 EVENT = re.compile(
     r"^([\d:.]+) - INFO - (?:Executing task .*?'(\w+)|Task .*?'(\w+)'.* finished)", re.MULTILINE
 )

@@ -14,8 +14,8 @@ from common import DATA, in_turns, peer
 from scipy.optimize import linear_sum_assignment
 from torchvision.ops import box_convert, box_iou
 
-from headpose.detection.graphs import write_graphs
-from headpose.detection.mtcnn import MTCNN
+from headpose.inference.mtcnn import MTCNN
+from headpose.inference.mtcnn_graphs import write_graphs
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 ROUNDS = 3
@@ -93,7 +93,7 @@ def main() -> None:
         write_graphs(Path(folder))
         detector = MTCNN(Path(folder))
     print(f"Milliseconds per image, median of {ROUNDS} rounds. Ours runs on the CPU, the peer on {DEVICE}.")
-    print("Faces match at IoU > 0.5. Missed: only the peer found it. Extra: only we did.\n")
+    print("Detections match at IoU > 0.5. Missed: only the peer found it. Extra: only we did.\n")
     print("| Work | Images | Smallest face | Ours | facenet-pytorch | Speed-up | Matched | Missed | Extra |")
     print("|---|" + "---:|" * 8)
     for work in workloads():

@@ -33,7 +33,7 @@ def main(folder: str, teacher: str | None = None) -> None:
     training_people = biwi_training_people()
     variants, tested = VARIANTS, ["300w_lp", "biwi"]
     if teacher:  # which has seen the 300W-LP people that would be held out
-        variants, tested = {"small": {}, "taught": {"teacher": str(Path(teacher).absolute())}}, ["biwi"]
+        variants, tested = {"small": {}, "student": {"teacher": str(Path(teacher).absolute())}}, ["biwi"]
     changes = {
         "image_size": 64,
         "auto_faces": 32_000,

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from headpose import rotations
-from headpose.config import Dataset
-from headpose.crop import BOX
 from headpose.datasets import checks, shards
 from headpose.datasets.formats import list_dataset
+from headpose.geometry import rotations
+from headpose.geometry.crop import BOX
+from headpose.study.config import Dataset
 
 
 def write_labels(path: Path, rows: int) -> None:

@@ -20,7 +20,7 @@ from PIL import Image
 from torchvision import transforms
 
 import headpose
-from headpose import cli
+from headpose.cli import main as cli
 from headpose.inference.video import Video, video_writer
 
 COPIES, FRAMES, PEER_FRAMES = 10, 900, 15  # the peer takes the same time for each photo or frame

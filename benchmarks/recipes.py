@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from common import biwi_training_people, run_study
 
-from headpose.config import Settings
+from headpose.study.config import Settings
 
 NETWORK = {"backbone", "image_size"}
 

@@ -22,15 +22,17 @@ from scipy.io import loadmat
 from torch import Tensor
 from torchvision import transforms
 
-from headpose import images, rotations
-from headpose.cli import ENVIRONMENT
-from headpose.config import Settings
+from headpose.datasets.decoded import DecodedFaces
 from headpose.datasets.formats import list_dataset
+from headpose.geometry import rotations
 from headpose.models.network import PoseNetwork
+from headpose.process import ENVIRONMENT
+from headpose.storage import images
+from headpose.study.config import Settings
 from headpose.training import hardware
 from headpose.training.augmentation import augment
-from headpose.training.faces import Decoded, Faces
 from headpose.training.learner import Learner
+from headpose.training.loader import FaceLoader
 
 SETTINGS = Settings(weights="random")  # random weights take the same time
 GPU = torch.cuda.is_available()
@@ -84,8 +86,10 @@ def ours(scratch: Path) -> Loop:
     with (scratch / "faces").open("wb") as file:  # decoded once, as the train stage does before its loop
         for sample, label in zip(SAMPLES, labels, strict=True):
             file.write(crop(images.decode(Path(sample.image).read_bytes()), label.box).data)
-    decoded = Decoded(scratch / "faces", crop.size, rotations.from_euler([label.angles for label in labels]))
-    batches = Faces([decoded], machine.device).batches(torch.from_numpy(ORDER), SETTINGS.batch_size)
+    decoded = DecodedFaces(
+        scratch / "faces", crop.size, rotations.from_euler([label.angles for label in labels])
+    )
+    batches = FaceLoader([decoded], machine.device).batches(torch.from_numpy(ORDER), SETTINGS.batch_size)
     learner = Learner(PoseNetwork(SETTINGS), SETTINGS, machine)
     return (augment(*batch, SETTINGS) for batch in batches), lambda faces, true: learner.step(faces, true, 1)
 

@@ -1,7 +1,6 @@
-"""The stages as Kubeflow components. Their code is the image's, so each body is one call.
+"""A Kubeflow component for each stage. Its code is the image's, so each body is one call.
 
-`key` hashes the data, the settings and the image that a task depends on, and `generation` comes from `plan`.
-Together they are the task's key in Kubeflow's cache. Input artifacts give the UI its lineage.
+`name` is a dataset, protocol or job, and `run` says whose plan to follow. Inputs give the UI its lineage.
 """
 
 from kfp import dsl
@@ -13,55 +12,62 @@ component = dsl.component(base_image="headpose", install_kfp_package=False, arti
 
 @component
 def plan(snapshot: str) -> str:
-    from headpose.cluster import pod
+    from headpose.kubeflow import pod
 
     return pod.plan(snapshot)
 
 
 @component
-def prepare(dataset: str, key: str, generation: str, faces: Output[Dataset]) -> None:
-    from headpose.cluster import pod
+def prepare(name: str, run: str, faces: Output[Dataset]) -> None:
+    from headpose.kubeflow import pod
 
-    pod.run("prepare", key, dataset, faces)
-
-
-@component
-def validate(dataset: str, key: str, generation: str, faces: Input[Dataset], checks: Output[Metrics]) -> None:
-    from headpose.cluster import pod
-
-    pod.run("validate", key, dataset, checks)
+    pod.run("prepare", name, run, faces=faces)
 
 
 @component
-def split(protocol: str, key: str, generation: str, splits: Output[Dataset]) -> None:
-    from headpose.cluster import pod
+def validate(name: str, run: str, faces: Input[Dataset], checks: Output[Metrics]) -> None:
+    from headpose.kubeflow import pod
 
-    pod.run("split", key, protocol, splits)
-
-
-@component
-def train(job: str, key: str, generation: str, model: Output[Model], metrics: Output[Metrics]) -> None:
-    from headpose.cluster import pod
-
-    pod.run("train", key, job, model, metrics)
+    pod.run("validate", name, run, checks=checks)
 
 
 @component
-def evaluate(job: str, key: str, generation: str, model: Input[Model], metrics: Output[Metrics]) -> None:
-    from headpose.cluster import pod
+def split(name: str, run: str, splits: Output[Dataset]) -> None:
+    from headpose.kubeflow import pod
 
-    pod.run("evaluate", key, job, metrics)
-
-
-@component
-def report(key: str, generation: str, page: Output[HTML], results: Output[Dataset]) -> None:
-    from headpose.cluster import pod
-
-    pod.run("report", key, page, results)
+    pod.run("split", name, run, splits=splits)
 
 
 @component
-def publish(key: str, results: Input[Dataset]) -> None:
-    from headpose.cluster import pod
+def train(name: str, run: str, training: Output[Metrics]) -> None:
+    from headpose.kubeflow import pod
 
-    pod.run("publish", key)
+    pod.run("train", name, run, training=training)
+
+
+@component
+def export(name: str, run: str, model: Output[Model]) -> None:
+    from headpose.kubeflow import pod
+
+    pod.run("export", name, run, model=model)
+
+
+@component
+def evaluate(name: str, run: str, model: Input[Model], metrics: Output[Metrics]) -> None:
+    from headpose.kubeflow import pod
+
+    pod.run("evaluate", name, run, metrics=metrics)
+
+
+@component
+def report(name: str, run: str, page: Output[HTML], results: Output[Dataset]) -> None:
+    from headpose.kubeflow import pod
+
+    pod.run("report", name, run, page=page, results=results)
+
+
+@component
+def publish(name: str, run: str, results: Input[Dataset]) -> None:
+    from headpose.kubeflow import pod
+
+    pod.run("publish", name, run)

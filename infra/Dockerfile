@@ -3,8 +3,8 @@
 #   docker build -f infra/Dockerfile -t headpose-mlflow --target mlflow .    the MLflow server
 #   docker build -f infra/Dockerfile -t headpose-slim --target slim .        prediction only
 
-# Any Debian image with Python 3.11 or newer
-ARG BASE=python:3.11-slim-bookworm
+# Any Debian image with Python 3.14
+ARG BASE=python:3.14-slim-bookworm
 
 FROM ${BASE} AS base
 RUN python3 -m venv /opt/uv \

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from headpose.cli import guarded
+from headpose.process import guarded
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -4,12 +4,14 @@ import logging
 import os
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
-from headpose.cluster import capture
-from headpose.cluster.snapshot import Snapshot
 from headpose.errors import UsageError
-from headpose.project import Project
+from headpose.kubeflow.capture import capture
+from headpose.stages.plan import check_variant
+from headpose.study.params import load_study
+from headpose.study.project import Project
 from pipelines.cluster import Cluster, load_cluster
 from pipelines.dag import compile_pipeline
 
@@ -17,7 +19,8 @@ log = logging.getLogger("headpose.pipelines")
 
 
 def compile(project: Project, params: Path, cluster: Cluster, out: Path) -> None:
-    compile_pipeline(snapshot_for(project, params, cluster, capture.tracked_if_possible), cluster, out)
+    warn_of_tag(cluster)
+    compile_pipeline(load_study(params), capture(project, params, "compile"), cluster, out)
     print(out)
 
 
@@ -25,9 +28,9 @@ def run(project: Project, params: Path, cluster: Cluster) -> None:
     from pipelines.local import run_locally
 
     here = Cluster(retries=0)  # kfp.local would retry any failure
-    snapshot = capture.capture(project, params, "local", capture.on_disk_if_possible)
-    compile_pipeline(snapshot, here, pipeline := project.cache / "kubeflow" / "pipeline.yaml")
-    print(run_locally(project, snapshot, pipeline))
+    pipeline = project.cache / "kubeflow" / "pipeline.yaml"
+    compile_pipeline(load_study(params), capture(project, params, "run"), here, pipeline)
+    print(run_locally(project, pipeline))
 
 
 def submit(
@@ -42,16 +45,19 @@ def submit(
     ca: Path | None,
     wait: bool,
 ) -> None:
-    from pipelines.server import Server
+    from headpose.kubeflow.api import Server
 
     server = Server(
         host, namespace, secret(token_file, "KUBEFLOW_TOKEN"), secret(cookie_file, "KUBEFLOW_COOKIE"), ca
     )
-    snapshot = snapshot_for(project, params, cluster, capture.pushed)
-    capture.check_choices(project, snapshot)
-    client, name = server.connect(), snapshot.study.name
+    study, snapshot = load_study(params), capture(project, params, "submit")
+    warn_of_tag(cluster)
+    with chdir(project.root):
+        for variant, settings in study.used_variants.items():
+            check_variant(project, variant, settings)
+    client, name = server.connect(), study.name
     with tempfile.TemporaryDirectory() as scratch:
-        compile_pipeline(snapshot, cluster, pipeline := Path(scratch) / "pipeline.yaml")
+        compile_pipeline(study, snapshot, cluster, pipeline := Path(scratch) / "pipeline.yaml")
         title = f"{name} {time.strftime('%Y-%m-%d %H:%M')}"
         run_id = server.start(client, pipeline, experiment or name, title, cluster.service_account)
     print(server.url(run_id), flush=True)
@@ -84,14 +90,12 @@ def dispatch(
     globals()[command](found, (params or found.params).absolute(), settings, **options)
 
 
-def snapshot_for(project: Project, params: Path, cluster: Cluster, locate: capture.Locate) -> Snapshot:
-    snapshot = capture.capture(project, params, cluster.image, locate)
+def warn_of_tag(cluster: Cluster) -> None:
     if "@sha256:" not in cluster.image:
         log.warning(
-            f"warning: {cluster.image} is a tag, so the cache will not notice new libraries behind it. "
+            f"warning: {cluster.image} is a tag, so two pods of one run may get different code. "
             "Give --image NAME@sha256:DIGEST."
         )
-    return snapshot
 
 
 def secret(file: Path | None, variable: str) -> str | None:

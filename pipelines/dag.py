@@ -1,4 +1,7 @@
-"""The DAG. The grid is unrolled into named tasks, since Argo is reported to ignore retries inside a loop."""
+"""The DAG, from the table of stages.
+
+The grid is unrolled into named tasks, since Argo is reported to ignore retries inside a loop.
+"""
 
 from pathlib import Path
 
@@ -7,62 +10,59 @@ from google.protobuf.json_format import MessageToDict
 from kfp import dsl
 
 from components import stages
-from headpose.cluster.snapshot import Snapshot
-from headpose.files import digest, write_text
+from headpose.kubeflow.snapshot import Snapshot
+from headpose.stages.table import STAGES
+from headpose.stages.work import Graph, Work
+from headpose.storage.files import digest, write_text
+from headpose.study.config import Study
 from pipelines import pods
 from pipelines.cluster import Cluster
 
 
-def add_tasks(snapshot: Snapshot, cluster: Cluster) -> None:
-    study, keys = snapshot.study, snapshot.keys
-
-    def cpu(task: dsl.PipelineTask, title: str) -> dsl.PipelineTask:
-        return pods.ordinary(task.set_display_name(title), cluster)
-
-    plan = cpu(stages.plan(snapshot=snapshot.text()), "plan").set_caching_options(False)
-    validated, splits = {}, {}
-    for name, key in keys["datasets"].items():
-        given = {"dataset": name, "key": key, "generation": plan.output}
-        faces = cpu(stages.prepare(**given), f"prepare {name}").outputs["faces"]
-        validated[name] = cpu(stages.validate(**given, faces=faces), f"validate {name}")
-    for name, key in keys["protocols"].items():
-        data = {*study.protocols[name].train, *study.protocols[name].test, *study.extra_datasets}
-        splits[name] = cpu(stages.split(protocol=name, key=key, generation=plan.output), f"split {name}")
-        splits[name].after(*(validated[each] for each in sorted(data)))
-
+def add_tasks(graph: Graph, cluster: Cluster, runs: str) -> None:
+    tasks: dict[Work, dsl.PipelineTask] = {}
     trained: list[dsl.PipelineTask] = []
-    evaluated = []
-    for job in study.jobs:
-        given = {"job": job.name, "key": keys["jobs"][job.name], "generation": plan.output}
-        train = pods.training(stages.train(**given).set_display_name(f"train {job.name}"), cluster)
-        train.after(splits[job.protocol])
-        if len(trained) >= cluster.parallelism:  # so many queues, each of which trains one job at a time
-            train.after(trained[-cluster.parallelism])
-        trained.append(train)
-        evaluated.append(cpu(stages.evaluate(**given, model=train.outputs["model"]), f"evaluate {job.name}"))
+    for work in graph.work[1:]:
+        component = getattr(stages, work.stage)
+        before = [tasks[each] for each in graph.writers(work.deps) if each in tasks]
+        made = {name: output for task in before for name, output in task.outputs.items()}
+        given = {name: made[name] for name in component.component_spec.inputs if name in made}
+        task = tasks[work] = component(name=work.name, run=runs, **given).after(*before)
+        task.set_display_name(str(work)).set_caching_options(not STAGES[work.stage].always)
+        if work.stage == "train":  # in so many queues, each of which trains one job at a time
+            if len(trained) >= cluster.parallelism:
+                task.after(trained[-cluster.parallelism])
+            trained.append(pods.training(task, cluster))
+        else:
+            pods.ordinary(task, cluster)
 
-    report = cpu(stages.report(key=snapshot.study_key, generation=plan.output), "report").after(*evaluated)
-    publish = stages.publish(key=snapshot.study_key, results=report.outputs["results"])
-    cpu(publish, "publish").set_caching_options(False)
 
+def compile_pipeline(study: Study, snapshot: Snapshot, cluster: Cluster, path: Path) -> None:
+    @dsl.pipeline
+    def grid(runs: str) -> None:
+        add_tasks(Graph(study), cluster, runs)
 
-def compile_pipeline(snapshot: Snapshot, cluster: Cluster, path: Path) -> None:
-    @dsl.pipeline(name=snapshot.study.name.replace("_", "-").strip("-") or "headpose")
-    def study() -> None:
+    @dsl.pipeline(name=study.name.replace("_", "-").strip("-") or "headpose")
+    def pipeline() -> None:
         """Train and compare a grid of head-pose models, and register the best."""
-        add_tasks(snapshot, cluster)
+        plan = pods.ordinary(stages.plan(snapshot=snapshot.text()), cluster).set_caching_options(False)
+        grid(runs=plan.output)
 
-    spec, platform = MessageToDict(study.pipeline_spec), MessageToDict(study.platform_spec)
-    share_components(spec, platform["platforms"]["kubernetes"])
+    spec, platform = MessageToDict(pipeline.pipeline_spec), MessageToDict(pipeline.platform_spec)
+    tasks = spec["components"]["comp-grid"]["dag"]["tasks"]
+    for task in tasks.values():  # each takes its own entry of the plan's answer
+        selector = f'parseJson(string_value)["{task["taskInfo"]["name"]}"]'
+        task["inputs"]["parameters"]["run"]["parameterExpressionSelector"] = selector
+    share_components(tasks, spec, platform["platforms"]["kubernetes"])
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     write_text(path, yaml.dump_all([spec, platform], Dumper=dumper))
 
 
-def share_components(spec: dict, kubernetes: dict) -> None:
+def share_components(tasks: dict, spec: dict, kubernetes: dict) -> None:
     """Merge equal components. The compiler repeats a stage's source and pod for each of its tasks."""
     tables = [each["deploymentSpec"]["executors"] for each in (spec, kubernetes)]
     first: dict[str, str] = {}
-    for _, task in sorted(spec["root"]["dag"]["tasks"].items()):
+    for _, task in sorted(tasks.items()):
         name = task["componentRef"]["name"]
         label = spec["components"][name]["executorLabel"]
         task["componentRef"]["name"] = first.setdefault(digest([table[label] for table in tables]), name)

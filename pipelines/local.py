@@ -9,29 +9,26 @@ from pathlib import Path
 
 from kfp import components, local
 
-from headpose.cluster import outcome, shelf
-from headpose.cluster.snapshot import Snapshot
-from headpose.cluster.workspace import report_key
 from headpose.errors import HeadposeError
-from headpose.project import Project
+from headpose.kubeflow import pod, run_cache, tasks
+from headpose.study.project import Project
 
 
-def run_locally(project: Project, snapshot: Snapshot, pipeline: Path) -> str:
+def run_locally(project: Project, pipeline: Path) -> str:
     """Fill the project's reports, and return what publish said."""
     folder = project.cache / "kubeflow"
-    for name, value in {
-        shelf.VARIABLE: folder / "shelf",
-        "MLFLOW_TRACKING_URI": project.default_store,
-    }.items():
-        os.environ[name] = os.environ.get(name) or str(value)
-    if "://" not in (location := os.environ[shelf.VARIABLE]):  # each task has a folder of its own
-        os.environ[shelf.VARIABLE] = str(Path(location).absolute())
+    location = os.environ.get(run_cache.VARIABLE) or str(folder / "cache")
+    os.environ |= {  # each task has a working folder of its own
+        run_cache.VARIABLE: location if "://" in location else str(Path(location).absolute()),
+        "MLFLOW_TRACKING_URI": project.store,
+        tasks.REPORTS: str(project.reports),
+    }
     with (
         tempfile.NamedTemporaryFile("r", encoding="utf-8") as message,
         warnings.catch_warnings(action="ignore"),  # that a subprocess has no image and no resource limits
         redirect_stdout(sys.stderr),
     ):
-        os.environ[outcome.VARIABLE] = message.name
+        os.environ[pod.MESSAGE] = message.name
         local.init(local.SubprocessRunner(use_venv=False), str(folder / "artifacts"), enable_caching=True)
         try:
             components.load_component_from_file(str(pipeline))()
@@ -39,6 +36,4 @@ def run_locally(project: Project, snapshot: Snapshot, pipeline: Path) -> str:
             raise HeadposeError(
                 message.read() or "A task was killed, or crashed. Its log is above."
             ) from None
-        finally:
-            shelf.Shelf().get(report_key(snapshot), project.root)
         return message.read()

@@ -3,10 +3,10 @@
 from kfp import kubernetes
 from kfp.dsl import PipelineTask
 
-from headpose.cluster import shelf
+from headpose.kubeflow import run_cache
 from pipelines.cluster import Cluster, Resources, Toleration
 
-SETTINGS = [shelf.VARIABLE, "MLFLOW_TRACKING_URI"]
+SETTINGS = [run_cache.VARIABLE, "MLFLOW_TRACKING_URI"]
 OPTIONAL_SETTINGS = ["AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION"]
 CREDENTIALS = [
     "AWS_ACCESS_KEY_ID",

@@ -3,18 +3,20 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-from headpose.cli import ENVIRONMENT
+from headpose.process import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # before any library reads it
+os.environ["OMP_NUM_THREADS"] = "1"  # each core has a worker
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from support import ROOT, Workspace
 
-from headpose.config import Render
 from headpose.datasets.rendered import write_dataset
+from headpose.study.config import Render
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -35,19 +37,39 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def heads(tmp_path_factory):
-    """The CSV of 800 rendered heads. Its test rows have no box."""
-    return write_dataset(Render(count=800, seed=7), tmp_path_factory.mktemp("heads"))
+def made_once(tmp_path_factory, worker_id):
+    """Fill a folder that all workers share."""
+    base = tmp_path_factory.getbasetemp()
+
+    def make(name, fill):
+        folder = (base if worker_id == "master" else base.parent) / name
+        with FileLock(f"{folder}.lock"):
+            if not (done := folder.with_suffix(".done")).exists():
+                folder.mkdir()
+                fill(folder)
+                done.touch()
+        return folder
+
+    return make
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory, heads):
+def heads(made_once):
+    """The CSV of 800 rendered heads. Its test rows have no box."""
+    return made_once("heads", lambda folder: write_dataset(Render(count=800, seed=7), folder)) / "labels.csv"
+
+
+@pytest.fixture(scope="session")
+def finished(made_once, heads):
     """A finished study: `small` has learnt, and `brief` has barely begun. Do not change it."""
-    workspace = Workspace.create(tmp_path_factory.mktemp("finished") / "a study", heads)
-    workspace.edit({"variants.small.epochs": 25, "variants.brief": {"epochs": 1}})
-    workspace.edit({"grid.variants": ["small", "brief"]})
-    workspace.run()
-    return workspace
+
+    def fill(folder):
+        workspace = Workspace.create(folder / "a study", heads)
+        workspace.edit({"variants.small.epochs": 25, "variants.brief": {"epochs": 1}})
+        workspace.edit({"grid.variants": ["small", "brief"]})
+        workspace.run()
+
+    return Workspace(made_once("finished", fill) / "a study")
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """A project on disk, driven through the command line's own entry point."""
 
+import ast
 import contextlib
 import io
 import os
@@ -18,11 +19,12 @@ import requests
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
 
-from headpose.cli import main
-from headpose.params import load_study
-from headpose.project import Project
+from headpose.cli.main import main
+from headpose.study.params import load_study
+from headpose.study.project import Project
 
 ROOT = Path(__file__).parent.parent
+UV = shutil.which("uv") or ROOT / ".tools/bin/uv"
 
 TINY_NETWORK = """
 from torch import nn
@@ -88,6 +90,12 @@ def serving(command, cwd, variables=None):
     finally:
         os.killpg(server.pid, signal.SIGKILL)
         server.wait()
+
+
+def reword(package):
+    """Reformat every module, drop its comments, and give it another docstring."""
+    for path in package.rglob("*.py"):
+        path.write_text(f'"""Reworded."""\n# A comment\n{ast.unparse(ast.parse(path.read_text()))}\n')
 
 
 def read_heads(path):
@@ -158,9 +166,11 @@ class Workspace:
 
     def train(self, *jobs):
         self.stage("plan")
+        for name in self.study.grid.protocols:
+            self.stage("split", name)
         for job in jobs:
-            self.stage("train", job)
-            self.stage("evaluate", job)
+            for stage in "train", "export", "evaluate":
+                self.stage(stage, job)
 
     def publish(self):
         self.stage("plan")
@@ -171,6 +181,12 @@ class Workspace:
         self.split()
         self.train(*(job.name for job in self.study.jobs))
         return self.publish()
+
+    def planned(self):
+        """Return the content of each piece of work's file in the plan."""
+        self.stage("plan")
+        files = (self.root / "work/plan").glob("*/*.json")
+        return {f"{path.parent.name} {path.stem}": path.read_text() for path in files}
 
     def report(self, name="index.html"):
         return (self.project.reports / name).read_text()

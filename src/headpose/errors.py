@@ -1,6 +1,7 @@
 """Mistakes that a user can fix. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -14,6 +15,15 @@ class UsageError(HeadposeError):
     """A wrong call."""
 
     exit_status = 2
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put a place in front of the message of any mistake in the block."""
+    try:
+        yield
+    except HeadposeError as error:
+        raise HeadposeError(f"{place}{error}") from None
 
 
 def cause(error: Exception) -> str:

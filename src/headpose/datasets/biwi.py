@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from headpose import rotations
 from headpose.datasets.sample import Label, Listing, Sample
+from headpose.geometry import rotations
 
 FRAME, POSE = "_rgb.png", "_pose.txt"
 SAME_PERSON = {"21": "02", "15": "03", "18": "05", "22": "07"}

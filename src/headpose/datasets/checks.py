@@ -13,11 +13,11 @@ from great_expectations.data_context.types.base import (
     ProgressBarsConfig,
 )
 
-from headpose.config import Dataset
-from headpose.crop import BOX
 from headpose.datasets import shards
 from headpose.datasets.sample import NO_FACE
-from headpose.rotations import AXES
+from headpose.geometry.crop import BOX
+from headpose.geometry.rotations import AXES
+from headpose.study.config import Dataset
 
 
 def expectations(dataset: Dataset) -> list[Any]:

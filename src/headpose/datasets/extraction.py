@@ -9,15 +9,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from headpose import images
-from headpose.config import Dataset
-from headpose.crop import BOX, STORED_SCALE, Box, square
 from headpose.datasets.sample import NO_FACE, OUT_OF_RANGE, UNREADABLE, Label, Sample
-from headpose.detection import framing
-from headpose.detection.mtcnn import MTCNN
 from headpose.errors import cause
-from headpose.files import digest
-from headpose.rotations import AXES
+from headpose.geometry.crop import BOX, STORED_SCALE, Box, square
+from headpose.geometry.rotations import AXES
+from headpose.inference import framing
+from headpose.inference.mtcnn import MTCNN
+from headpose.storage import images
+from headpose.storage.files import digest
+from headpose.study.config import Dataset
 
 
 class Dropped(Exception):

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from headpose import rotations
-from headpose.crop import bounds
 from headpose.datasets.sample import Label, Listing, Sample
+from headpose.geometry import rotations
+from headpose.geometry.crop import bounds
 
 IMAGE_SIDE = 450
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from headpose import spreadsheet
 from headpose.datasets import biwi, face_alignment, label_table
 from headpose.datasets.sample import Listing
 from headpose.errors import HeadposeError
-from headpose.files import files_below
+from headpose.storage.files import files_below, is_visible
+from headpose.storage.tables import SUFFIXES
 
 # What the archives hold beside the images
 SKIPPED_FOLDERS = {"landmarks", "Code", "db_annotations", "head_pose_masks"}
@@ -33,24 +33,36 @@ LICENCES = dict.fromkeys(PUBLISHED, "non-commercial research only") | {
 }
 
 
-def missing(name: str, path: Path) -> str:
-    """Say where to get a dataset and where to put it."""
-    known = PUBLISHED.get(name)
-    remedy = f"Download {known.download} and unpack it there" if known else "Put it there"
-    return f"Dataset {name} is not at {path}. {remedy}, or set datasets.{name}.path in params.yaml."
+def refuse_missing(paths: dict[str, Path]) -> None:
+    """Say where to get each dataset that is absent, and where to put it."""
+    lines = []
+    for name, path in paths.items():
+        if not path.exists():
+            known = PUBLISHED.get(name)
+            remedy = f"Download {known.download} and unpack it there" if known else "Put it there"
+            lines.append(
+                f"Dataset {name} is not at {path}. {remedy}, or set datasets.{name}.path in params.yaml."
+            )
+    if lines:
+        raise HeadposeError("\n".join(lines))
 
 
-def list_dataset(path: Path) -> Listing:
-    if not path.exists():
+def list_dataset(path: Path, files: list[str] | None = None) -> Listing:
+    """`files` lists a folder of which only the tables are on this machine."""
+    if not (files or path.exists()):
         raise HeadposeError(f"{path} does not exist. Give a 300W-LP, AFLW2000 or BIWI folder, or a CSV.")
     if path.is_file():
         return label_table.list_samples(path)
-    files = files_below(path, SKIPPED_FOLDERS)
+    files = (
+        [name for name in files if is_visible(name, SKIPPED_FOLDERS)]
+        if files
+        else files_below(path, SKIPPED_FOLDERS)
+    )
     if any(name.endswith(biwi.POSE) for name in files):
         return biwi.list_samples(str(path), files)
     if any(name.lower().endswith(".mat") for name in files):
         return face_alignment.list_samples(str(path), files)
-    if len(tables := [name for name in files if name.lower().endswith(spreadsheet.SUFFIXES)]) == 1:
+    if len(tables := [name for name in files if name.lower().endswith(SUFFIXES)]) == 1:
         return label_table.list_samples(path / tables[0])
     raise HeadposeError(
         f"{path} is not a dataset. Expected .jpg and .mat files (300W-LP, AFLW2000), _rgb.png and "

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from headpose import rotations
-from headpose.config import Angles
-from headpose.crop import Crop
 from headpose.datasets import shards
-from headpose.detection.graphs import write_graphs
-from headpose.detection.mtcnn import MTCNN
-from headpose.rotations import AXES
+from headpose.geometry import rotations
+from headpose.geometry.crop import Crop
+from headpose.geometry.rotations import AXES
+from headpose.inference.mtcnn import MTCNN
+from headpose.inference.mtcnn_graphs import write_graphs
+from headpose.study.config import Angles
 
 SAMPLE = 400
 VIEW = Crop(size=96, scale=2, lift=0)

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from unicodedata import normalize
 
-from headpose.crop import BOX
 from headpose.datasets.sample import Label, Listing, Sample
 from headpose.errors import HeadposeError
-from headpose.files import digest
-from headpose.rotations import AXES
-from headpose.spreadsheet import Row, numbers, read_rows
+from headpose.geometry.crop import BOX
+from headpose.geometry.rotations import AXES
+from headpose.storage.files import digest
+from headpose.storage.tables import Row, numbers, read_rows
 
 SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(["validation", "valid", "val"], "validation")
 BLOCKS = 20

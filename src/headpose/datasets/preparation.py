@@ -6,17 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from headpose import rotations
-from headpose.config import Angles, Dataset
-from headpose.crop import BOX
 from headpose.datasets import shards
 from headpose.datasets.extraction import Extractor
-from headpose.datasets.formats import LICENCES
 from headpose.datasets.sample import REPEATED, UNREADABLE, Listing
-from headpose.detection.graphs import write_graphs
 from headpose.errors import HeadposeError
-from headpose.files import write_csv, write_json
-from headpose.parallel import in_processes
+from headpose.geometry import rotations
+from headpose.geometry.crop import BOX
+from headpose.inference.mtcnn_graphs import write_graphs
+from headpose.storage.files import write_csv, write_json
+from headpose.storage.parallel import in_processes
+from headpose.study.config import Angles, Dataset
 
 NAMED = 10  # unreadable samples that a message lists
 
@@ -50,11 +49,9 @@ def prepare_listing(name: str, listing: Listing, dataset: Dataset, folder: Path)
 
     labels.drop(columns="detail").to_parquet(folder / shards.LABELS)
     summary = {
-        "format": 1,
+        "format": 2,
         "kind": listing.kind,
-        "licence": dataset.licence or LICENCES[listing.kind],
         "has_subjects": listing.has_subjects,
-        "camera": {"region": dataset.region, "angles": dataset.angles.model_dump()},
         "listed": len(labels),
         "dropped": counts,
     }

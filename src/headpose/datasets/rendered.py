@@ -8,12 +8,12 @@ from pathlib import Path
 import cv2
 import pandas as pd
 
-from headpose import images
-from headpose.config import Render
-from headpose.crop import BOX
-from headpose.datasets.heads.scene import VIEWS_PER_PERSON, render_person
-from headpose.parallel import in_processes
-from headpose.rotations import AXES
+from headpose.geometry.crop import BOX
+from headpose.geometry.rotations import AXES
+from headpose.rendering.scene import VIEWS_PER_PERSON, render_person
+from headpose.storage import images
+from headpose.storage.parallel import in_processes
+from headpose.study.config import Render
 
 TEST_EVERY = 16
 

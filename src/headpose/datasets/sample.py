@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from headpose.crop import Box
+from headpose.geometry.crop import Box
 
 # Why a sample is dropped
 UNREADABLE, NO_FACE, OUT_OF_RANGE, REPEATED = "unreadable", "no face", "outside the protocol", "repeated"

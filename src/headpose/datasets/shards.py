@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from joblib import cpu_count
 
-from headpose import images
-from headpose.crop import BOX, Box
-from headpose.parallel import in_threads
-from headpose.rotations import AXES
+from headpose.geometry.crop import BOX, Box
+from headpose.geometry.rotations import AXES
+from headpose.storage import images
+from headpose.storage.parallel import in_threads
 
 LABELS, SUMMARY = "labels.parquet", "summary.json"
 MATRIX = [f"r{row}{column}" for row in range(3) for column in range(3)]

@@ -2,33 +2,22 @@
 
 import logging
 from collections.abc import Iterable
-from typing import TypedDict
 
 import pandas as pd
 
-from headpose.config import Protocol
-from headpose.crop import BOX
+from headpose.datasets.parts import Part, kept, select
 from headpose.datasets.sample import NO_FACE, UNREADABLE
 from headpose.errors import HeadposeError
-from headpose.files import digest
-from headpose.rotations import AXES
+from headpose.geometry.crop import BOX
+from headpose.geometry.rotations import AXES
+from headpose.storage.files import digest
+from headpose.study.config import Protocol
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.08
 
 Tables = dict[str, pd.DataFrame]
 
 log = logging.getLogger(__name__)
-
-
-class Part(TypedDict):
-    """One dataset's share of one side. Its hash covers these rows alone, so no other row retrains."""
-
-    hash: str
-    faces: int
-    missed: int  # unreadable, or with no face found
-    subjects: list[str]
-    splits: list[str]  # the values of the split column
-    without: list[str]  # images that are also on a held-out side
 
 
 def split_protocol(protocol: Protocol, tables: Tables) -> dict[str, dict[str, Part]]:
@@ -52,12 +41,8 @@ def split_protocol(protocol: Protocol, tables: Tables) -> dict[str, dict[str, Pa
     }
 
 
-def extra_part(name: str, labels: pd.DataFrame) -> Part:
+def extra_part(name: str, tables: Tables, sides: dict[str, dict[str, Part]]) -> Part:
     """Return what a variant's `extra_data` adds to training."""
-    return describe(name, "train", trainable_rows(labels), set())
-
-
-def check_extra_data(name: str, tables: Tables, sides: dict[str, dict[str, Part]]) -> None:
     extra = trainable_rows(tables[name])
     for side in "validation", "test":
         held_out = {each: select(tables[each], part) for each, part in sides[side].items()}
@@ -66,6 +51,7 @@ def check_extra_data(name: str, tables: Tables, sides: dict[str, dict[str, Part]
             raise HeadposeError(
                 f"extra_data: {name} holds {len(shared):,} images of the {side} part. Remove them."
             )
+    return describe(name, "train", extra, set())
 
 
 def trainable_rows(labels: pd.DataFrame) -> pd.DataFrame:
@@ -95,10 +81,6 @@ def by_hash(labels: pd.DataFrame, side: str, share: float) -> pd.DataFrame:
     draws = {name: int(digest([side, name])[:8], 16) / 16**8 for name in kept(labels).subject.unique()}
     count = min(sum(draw < share for draw in draws.values()), len(draws) // 3)
     return labels[labels.subject.isin(sorted(draws, key=draws.__getitem__)[: max(count, 1)])]
-
-
-def kept(labels: pd.DataFrame) -> pd.DataFrame:
-    return labels[labels.dropped == ""]
 
 
 def images_in(tables: Iterable[pd.DataFrame]) -> set[str]:
@@ -131,7 +113,7 @@ def describe(name: str, side: str, rows: pd.DataFrame, barred: set[str]) -> Part
     return Part(
         hash=content_hash(faces),
         faces=len(faces),
-        missed=int(rows.dropped.isin([NO_FACE, UNREADABLE]).sum()),
+        missed=int(rows.dropped.isin([NO_FACE, UNREADABLE]).sum()) if side == "test" else 0,
         subjects=sorted(faces.subject.unique()),
         splits=sorted(faces.split.unique()),
         without=without,
@@ -140,10 +122,3 @@ def describe(name: str, side: str, rows: pd.DataFrame, barred: set[str]) -> Part
 
 def content_hash(faces: pd.DataFrame) -> str:
     return digest(faces[["name", "subject", "digest", *AXES, *BOX]].to_csv(index=False).encode())
-
-
-def select(labels: pd.DataFrame, part: Part) -> pd.DataFrame:
-    """Return the rows of the label table that a part describes."""
-    faces = kept(labels)
-    inside = faces.subject.isin(part["subjects"]) & faces.split.isin(part["splits"])
-    return faces[inside & ~faces.digest.isin(part["without"])]

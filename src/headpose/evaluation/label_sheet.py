@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from headpose.crop import Crop
 from headpose.datasets import shards
+from headpose.geometry.crop import Crop
+from headpose.geometry.rotations import AXES
 from headpose.inference.drawing import draw_axes
-from headpose.rotations import AXES
 
 COLUMNS, SHEET_FACES = 8, 24
 FACE = 96  # pixels

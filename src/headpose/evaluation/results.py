@@ -5,12 +5,11 @@ from functools import cached_property
 
 import pandas as pd
 
-from headpose.card import Card
-from headpose.config import Job, Study
 from headpose.errors import HeadposeError
-from headpose.evaluation.metrics import METRICS
-from headpose.files import digest, read_json
-from headpose.project import Project
+from headpose.geometry.metrics import METRICS
+from headpose.inference.card import Card
+from headpose.study.config import Job, Study
+from headpose.study.project import Project
 
 COLUMNS = ["protocol", "variant", "seed", "dataset", "n", "coverage", *METRICS]
 
@@ -75,35 +74,3 @@ class Results:
             raise HeadposeError(
                 "\n".join(["These jobs have no result. `dvc repro` runs them again.", *lines])
             )
-
-
-def gather(project: Project, study: Study) -> Results:
-    """Read exactly the grid's jobs. A result of other settings, code or data counts as missing."""
-    done, unfinished = [], {}
-    for job in study.jobs:
-        try:
-            done.append(read_result(project, job))
-        except (FileNotFoundError, HeadposeError):
-            unfinished[job.name] = why_unfinished(project, job)
-    return Results(project, study, done, unfinished)
-
-
-def read_result(project: Project, job: Job) -> Result:
-    evaluation, card = (
-        read_json(project.evaluation(job.name) / "scores.json"),
-        Card.load(project.model(job.name)),
-    )
-    current = project.fingerprint(job.name)
-    test = digest(read_json(project.manifest(job.protocol, "test")))
-    if (card.fingerprint, evaluation["fingerprint"], evaluation["test"]) != (current, current, test):
-        raise HeadposeError("stale")
-    return Result(
-        project, job, card, *(evaluation[key] for key in ("latency_ms", "scores", "starting_scores"))
-    )
-
-
-def why_unfinished(project: Project, job: Job) -> str:
-    path = project.failure(job.name)
-    if path.exists() and (failure := read_json(path))["fingerprint"] == project.fingerprint(job.name):
-        return f"failed: {failure['cause']}"
-    return "is missing: it has not run with today's settings, code and data."

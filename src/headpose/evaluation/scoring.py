@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from headpose import rotations
-from headpose.card import GRAPH, Card
 from headpose.datasets import shards
-from headpose.datasets.splits import Part, select
-from headpose.evaluation.metrics import METRICS, errors
+from headpose.datasets.parts import Part, select
+from headpose.geometry import rotations
+from headpose.geometry.metrics import METRICS, errors
+from headpose.geometry.rotations import AXES
+from headpose.inference.card import GRAPH, Card
 from headpose.inference.graph import Estimates, PoseGraph
-from headpose.progress import progress
-from headpose.rotations import AXES
+from headpose.storage.progress import progress
 
 TRUE, PREDICTED = ([f"{kind}_{axis}" for axis in AXES] for kind in ("true", "predicted"))
 
@@ -22,7 +22,7 @@ TRUE, PREDICTED = ([f"{kind}_{axis}" for axis in AXES] for kind in ("true", "pre
 class Scorer:
     def __init__(self, model: Path) -> None:
         self.card = Card.load(model)
-        self.graph = PoseGraph(model / GRAPH, usual_error=self.card.validation_geodesic)
+        self.graph = PoseGraph(model / GRAPH)
 
     def estimate(self, prepared: Path, labels: pd.DataFrame) -> Estimates:
         batches = []

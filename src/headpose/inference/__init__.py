@@ -1,1 +1,1 @@
-"""Prediction from a model folder, without torch."""
+"""Prediction from a model folder, with MTCNN and without torch."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from headpose.crop import Box, face_size
+from headpose.geometry.crop import Box, face_size
 
 # RGB. Red points out of the person's left ear, green down, and blue along the nose.
 COLORS = np.array([(235, 60, 50), (40, 190, 80), (40, 120, 255)])

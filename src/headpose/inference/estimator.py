@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headpose import images, rotations
-from headpose.card import GRAPH, Card
-from headpose.detection import framing
-from headpose.detection.mtcnn import MTCNN
+from headpose.geometry import rotations
+from headpose.inference import framing
+from headpose.inference.card import GRAPH, Card
 from headpose.inference.graph import Estimates, PoseGraph, loading
+from headpose.inference.mtcnn import MTCNN
+from headpose.storage import images
 
 Image = np.ndarray | bytes | str | Path
 Color = Literal["rgb", "bgr"]
@@ -45,7 +46,7 @@ class Estimator:
     def __init__(self, folder: Path, threads: int = 0) -> None:
         """Load a model folder. `threads` bounds the cores that one call uses; 0 is all of them."""
         self.card = Card.load(folder)
-        self.graph = PoseGraph(folder / GRAPH, threads, self.card.validation_geodesic)
+        self.graph = PoseGraph(folder / GRAPH, threads)
         with loading(folder):
             self.detector = MTCNN(folder, threads)
 

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from headpose import rotations
 from headpose.errors import HeadposeError
+from headpose.geometry import rotations
 
 PIXELS_PER_RUN = 4 * 224**2  # larger batches fall out of the CPU's cache
 
@@ -35,9 +35,7 @@ class Estimates(NamedTuple):
 class PoseGraph:
     """From cropped faces, RGB bytes of shape (n, size, size, 3), to their estimates."""
 
-    def __init__(self, path: Path, threads: int = 0, usual_error: float = np.nan) -> None:
-        """A graph of format 1 gives no expected errors, so each of its faces gets `usual_error`."""
-        self.usual_error = usual_error
+    def __init__(self, path: Path, threads: int = 0) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or cv2.getNumberOfCPUs()  # which respects a container's limit
         options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to decoding
@@ -50,7 +48,5 @@ class PoseGraph:
         return Estimates.joined(self.run(faces[i : i + step]) for i in range(0, len(faces), step))
 
     def run(self, faces: np.ndarray) -> Estimates:
-        matrices, *errors = self.session.run(None, {"faces": faces})
-        return Estimates(
-            rotations.project(matrices), errors[0] if errors else np.full(len(faces), self.usual_error)
-        )
+        matrices, errors = self.session.run(None, {"faces": faces})
+        return Estimates(rotations.project(matrices), errors)

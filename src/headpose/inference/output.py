@@ -8,13 +8,13 @@ from typing import TextIO
 
 import numpy as np
 
-from headpose import images
-from headpose.convention import Convention
-from headpose.crop import BOX
+from headpose.geometry.convention import Convention
+from headpose.geometry.crop import BOX
+from headpose.geometry.rotations import AXES
 from headpose.inference.drawing import draw_axes
 from headpose.inference.estimator import Pose
 from headpose.inference.sources import Source
-from headpose.rotations import AXES
+from headpose.storage import images
 
 COLUMNS = ["source", "frame", "track", *BOX, *AXES, "time", "expected_error"]
 

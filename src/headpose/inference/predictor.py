@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from headpose import images
-from headpose.detection import framing
-from headpose.detection.mtcnn import Faces
+from headpose.inference import framing
 from headpose.inference.estimator import Estimator, Pose
+from headpose.inference.mtcnn import Detections
 from headpose.inference.sources import GivenBoxes, Source
 from headpose.inference.tracker import Tracker
 from headpose.inference.video import Frame, Video
-from headpose.parallel import read_ahead
+from headpose.storage import images
+from headpose.storage.parallel import read_ahead
 
 DETECT_EVERY = 0.23  # seconds of video
 SMALLEST_SHARE = 1 / 16  # of a frame's shorter side
@@ -60,7 +60,7 @@ class Predictor:
             }
             yield frame, poses
 
-    def with_detections(self, video: Video) -> Iterator[tuple[Frame, Faces | None]]:
+    def with_detections(self, video: Video) -> Iterator[tuple[Frame, Detections | None]]:
         due = 0.0
         for frame in video:
             if self.boxes or self.cropped or frame.time < due:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headpose.crop import BOX
 from headpose.errors import HeadposeError
-from headpose.files import files_below
-from headpose.spreadsheet import numbers, read_rows
+from headpose.geometry.crop import BOX
+from headpose.storage.files import files_below
+from headpose.storage.tables import numbers, read_rows
 
 IMAGES = (
     ".jpg",

@@ -5,9 +5,9 @@ from itertools import count
 
 import numpy as np
 
-from headpose import rotations
-from headpose.detection.framing import centers, face_boxes
-from headpose.detection.mtcnn import MTCNN, THRESHOLDS, Faces
+from headpose.geometry import rotations
+from headpose.inference.framing import centers, face_boxes
+from headpose.inference.mtcnn import MTCNN, THRESHOLDS, Detections
 
 # A detection this sure is a face at once. A doubtful one, such as a skull printed on a shirt,
 # must stay likely for a while.
@@ -44,7 +44,7 @@ class Tracker:
         self.tracks: list[Track] = []
         self.numbers = count()
 
-    def follow(self, image: np.ndarray, time: float, detected: Faces | None) -> list[Track]:
+    def follow(self, image: np.ndarray, time: float, detected: Detections | None) -> list[Track]:
         """Return the confirmed tracks that are in this frame."""
         self.forget(time)
         updated = self.match(face_boxes(detected), time) if detected else []

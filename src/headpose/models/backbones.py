@@ -14,7 +14,7 @@ from torch import nn
 
 from headpose.errors import HeadposeError, suggest
 from headpose.models.lwposr import LwPosr
-from headpose.plugins import choose, plugin_file
+from headpose.study.plugins import choose, plugin_file
 
 Backbone = Callable[[int, int], nn.Module]  # from the number of outputs and the image size
 
@@ -69,7 +69,7 @@ def classifier(backbone: nn.Module) -> nn.Module | None:
     return getter()
 
 
-def load_weights(backbone: nn.Module, file: str) -> None:
+def load_backbone(backbone: nn.Module, file: str) -> None:
     """Load a safetensors file into all but the last layer."""
     try:
         stored = {timm_key(key): value for key, value in load_file(file).items()}

@@ -22,7 +22,7 @@ class ErrorHead(nn.Module):
 
     def forward(self, features: Tensor, matrices: Tensor) -> Tensor:
         features, entries = features.detach().flatten(1).float(), matrices.detach().flatten(1)
-        length = entries.norm(dim=1, keepdim=True) + 1e-6  # a network in doubt gives a short matrix
+        length = entries.norm(dim=1, keepdim=True) + 1e-6  # an unsure network gives a short matrix
         evidence = [
             F.layer_norm(features, [self.hidden.in_features - 10]),
             3 * entries / length,

@@ -1,4 +1,4 @@
-"""Differentiable rotations, in the convention of `headpose.rotations`."""
+"""Differentiable rotations, in the convention of `geometry.rotations`."""
 
 import roma
 import torch

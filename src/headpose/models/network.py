@@ -4,13 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from headpose.config import Settings
 from headpose.errors import HeadposeError
 from headpose.models import losses
-from headpose.models.backbones import classifier, find_backbone, load_weights
+from headpose.models.backbones import classifier, find_backbone, load_backbone
 from headpose.models.error_head import ErrorHead
 from headpose.models.representations import REPRESENTATIONS, Representation
-from headpose.plugins import choose
+from headpose.study.config import Settings
+from headpose.study.plugins import choose
 
 
 class PoseNetwork(nn.Module):
@@ -31,7 +31,7 @@ class PoseNetwork(nn.Module):
         build = find_backbone(settings.backbone, settings.weights)
         self.backbone = build(len(self.representation.frontal), settings.image_size)
         if settings.weights_file:
-            load_weights(self.backbone, settings.weights_file)
+            load_backbone(self.backbone, settings.weights_file)
         if (head := classifier(self.backbone)) is not None:
             for parameter in head.parameters():  # so that training starts from a frontal face
                 nn.init.normal_(parameter, std=1e-3)

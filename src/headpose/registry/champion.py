@@ -7,6 +7,7 @@ from pathlib import Path
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
 from headpose.errors import HeadposeError
+from headpose.evaluation.results import Result
 from headpose.registry.store import FINGERPRINT, OWNER, Store, download_model
 
 CHAMPION = "champion"
@@ -15,9 +16,7 @@ REPLACED = "headpose.replaced"  # on a version: the champion that it took over f
 
 
 @dataclass(frozen=True)
-class Yardstick:
-    """Today's validation set."""
-
+class ValidationSet:
     hash: str
     measure: Callable[[Path], float]  # a model folder's geodesic error
 
@@ -46,15 +45,15 @@ class Registry:
         found = self.store.client.search_model_versions(f"name = '{self.name}'")
         return {str(each.version): each for each in sorted(found, key=lambda each: int(each.version))}
 
-    def challenge(self, job: str, yardstick: Yardstick) -> str:
+    def challenge(self, result: Result, validation: ValidationSet) -> str:
         """Register the job's model, and promote it if it beats the champion. Return what happened."""
-        client, project = self.store.client, self.store.project
+        client, project, job = self.store.client, self.store.project, result.job.name
         model = self.find() or client.create_registered_model(
             self.name,
             {OWNER: project.identity},
             f"Head pose, protocol {self.protocol}. Use the alias `champion`.",
         )
-        versions, fingerprint = self.versions(), project.fingerprint(job)
+        versions, fingerprint = self.versions(), result.card.fingerprint
         challenger = next(
             (each for each in versions.values() if each.tags.get(FINGERPRINT) == fingerprint), None
         )
@@ -71,7 +70,7 @@ class Registry:
                 f"{subject} is registered. Version {incumbent.version} is pinned: headpose rollback --unpin"
             )
         elif incumbent.version != challenger.version:
-            new, old = (self.error(each, yardstick) for each in (challenger, incumbent))
+            new, old = (self.error(each, validation) for each in (challenger, incumbent))
             scores = f"{new:.3f}° against {old:.3f}° on validation"
             if not new < old:
                 return f"{subject} does not beat the champion, version {incumbent.version}: {scores}."
@@ -80,12 +79,12 @@ class Registry:
             return f"{subject} is the new champion: {scores}."
         return f"{subject} is the champion."
 
-    def error(self, version: ModelVersion, yardstick: Yardstick) -> float:
+    def error(self, version: ModelVersion, validation: ValidationSet) -> float:
         """Score a version, as it is stored, once for each validation set."""
-        key = f"val_geodesic.{yardstick.hash[:12]}"
+        key = f"val_geodesic.{validation.hash[:12]}"
         if key not in version.tags:
             with download_model(self.store.project, f"models:/{self.name}/{version.version}") as folder:
-                error = yardstick.measure(folder)
+                error = validation.measure(folder)
             self.store.client.set_model_version_tag(self.name, version.version, key, repr(error))
             return error
         return float(version.tags[key])

@@ -8,9 +8,8 @@ from contextlib import contextmanager
 
 from mlflow.entities import Metric, Run
 
-from headpose.config import Study
-from headpose.project import History, Project
 from headpose.registry.store import Store, open_store
+from headpose.study.project import History, Project
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ def log_history(store: Store, run: Run, history: History) -> None:
 
 
 @contextmanager
-def live_curves(project: Project, study: Study, job: str) -> Iterator[Callable[[History], None]]:
+def live_curves(project: Project, study: str, job: str, key: str) -> Iterator[Callable[[History], None]]:
     """Yield a function that logs the history in the background. Training never waits, or fails, for it."""
     reachable = True
 
@@ -40,8 +39,8 @@ def live_curves(project: Project, study: Study, job: str) -> Iterator[Callable[[
         if not reachable:
             return
         try:
-            with open_store(project, study.name, alone=False) as store:
-                run = store.job_run(job)
+            with open_store(project, study, alone=False) as store:
+                run = store.job_run(job, key)
                 log_history(store, run, history)
                 if status == "RUNNING":
                     store.client.update_run(run.info.run_id, status)

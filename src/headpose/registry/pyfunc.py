@@ -9,9 +9,9 @@ from mlflow.models import ModelSignature, set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-from headpose.crop import BOX
+from headpose.geometry.crop import BOX
+from headpose.geometry.rotations import AXES
 from headpose.inference.estimator import Estimator
-from headpose.rotations import AXES
 
 FIGURES = [*BOX, *AXES, "expected_error"]
 SIGNATURE = ModelSignature(

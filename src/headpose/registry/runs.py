@@ -6,12 +6,12 @@ from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
-from headpose.card import CARD
-from headpose.config import Study
 from headpose.evaluation.results import Result
-from headpose.files import digest, file_digest, read_json
+from headpose.inference.card import CARD
 from headpose.registry.curves import log_history
 from headpose.registry.store import FINGERPRINT, STUDY, Store
+from headpose.storage.files import digest, file_digest, read_json
+from headpose.study.config import Study
 
 PUBLISHED = "headpose.published"  # the hash of what a run shows; written last
 REPORTS = ["index.html", "results.csv", "tables.md", "tables.tex"]  # never faces.html
@@ -20,7 +20,7 @@ CONTEXTS = {"train": "training", "validation": "validation", "test": "testing"}
 
 def publish_job(store: Store, study: Study, result: Result) -> None:
     client, job, card = store.client, result.job, result.card
-    run = store.job_run(job.name)
+    run = store.job_run(job.name, card.fingerprint)
     run_id, state = run.info.run_id, digest(result.scores)
     if run.data.tags.get(PUBLISHED) == state and run.info.status == "FINISHED":
         return

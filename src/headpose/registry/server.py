@@ -6,7 +6,8 @@ import socket
 import sys
 
 from headpose.errors import HeadposeError
-from headpose.project import Project
+from headpose.registry.sqlite import relocate, sqlite_file
+from headpose.study.project import Project
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +22,11 @@ def serve(project: Project, port: int) -> None:
         raise HeadposeError(
             f"There is no {project.store_file.name} in {project.root}. Run `dvc repro` first."
         )
+    if file := sqlite_file(store):
+        relocate(file, file.parent)
     try:
         socket.create_server(("127.0.0.1", port)).close()
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         raise HeadposeError(f"Port {port} is not free. Choose another with --port.") from None
     log.info(f"MLflow is starting at http://127.0.0.1:{port}. Stop it with Ctrl-C.")
     options = ["--backend-store-uri", store, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]

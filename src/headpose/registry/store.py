@@ -1,12 +1,12 @@
 """The connection to MLflow, and this project's runs in it."""
 
+import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import mlflow
 from filelock import FileLock
@@ -16,24 +16,23 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 from sqlalchemy.exc import SQLAlchemyError
 
-from headpose.card import CARD
 from headpose.errors import HeadposeError
-from headpose.project import Project
+from headpose.inference.card import CARD
 from headpose.registry.lock import server_lock
+from headpose.registry.sqlite import OWNER, readable, relocate, sqlite_file
+from headpose.study.project import Project
 
-OWNER, FINGERPRINT = "headpose.project", "headpose.fingerprint"
+FINGERPRINT = "headpose.fingerprint"
 STUDY = "study"  # the parent run's fingerprint
-SQLITE = "sqlite:///"
 
 Lock = Callable[[], AbstractContextManager]
-Found = TypeVar("Found")
 
 
 @contextmanager
 def explained(doing: str) -> Iterator[None]:
     try:
         yield
-    except (MlflowException, SQLAlchemyError) as error:
+    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
         cause = str(error).partition("\n")[0]
         raise HeadposeError(f"MLflow failed to {doing}: {cause}") from None
 
@@ -63,9 +62,9 @@ class Store:
     def study_run(self) -> Run:
         return self.run(STUDY, f"{self.name} study")
 
-    def job_run(self, job: str) -> Run:
+    def job_run(self, job: str, key: str) -> Run:
         parent = {"mlflow.parentRunId": self.study_run().info.run_id}
-        return self.run(self.project.fingerprint(job), job, parent)
+        return self.run(key, job, parent)
 
 
 @contextmanager
@@ -75,13 +74,14 @@ def open_store(project: Project, name: str, alone: bool = True) -> Iterator[Stor
     `alone` keeps other writers waiting until the block ends. Otherwise they wait only while a run is created.
     """
     uri = project.store
-    file = Path(uri.removeprefix(SQLITE)).absolute() if uri.startswith(SQLITE) else None
+    file = sqlite_file(uri)
     with (
         explained("record the study. The files are safe, and `dvc repro` will publish them later"),
         ExitStack() as held,
     ):
         if file:  # before the client, which creates the tables
             held.enter_context(FileLock(f"{file}.lock"))
+            relocate(file, file.parent)
         mlflow.set_tracking_uri(uri)
         client = MlflowClient(uri)
         if alone and not file:
@@ -99,7 +99,7 @@ def open_store(project: Project, name: str, alone: bool = True) -> Iterator[Stor
         yield Store(project, name, client, experiment.experiment_id, lock)
 
 
-def find_or_create(find: Callable[[], Found | None], create: Callable[[], Found], lock: Lock) -> Found:
+def find_or_create[Found](find: Callable[[], Found | None], create: Callable[[], Found], lock: Lock) -> Found:
     if found := find():
         return found
     with lock():
@@ -107,17 +107,28 @@ def find_or_create(find: Callable[[], Found | None], create: Callable[[], Found]
 
 
 @contextmanager
-def download_model(project: Project, uri: str) -> Iterator[Path]:
-    """Yield the model folder behind an MLflow URI. None of the model's code is run."""
-    store = project.store
+def reading(project: Project, uri: str) -> Iterator[MlflowClient]:
     if project.lacks_store:
         raise HeadposeError(
             f"There is no MLflow store here for {uri}. Go to the project, or set MLFLOW_TRACKING_URI."
         )
+    with explained(f"fetch {uri}"), readable(project.store) as store:
+        yield MlflowClient(store, store)
+
+
+def exact_uri(project: Project, uri: str) -> str:
+    """Return the URI of the version that an alias stands for now."""
+    with reading(project, uri) as client:
+        return "models:/{}/{}".format(*get_model_name_and_version(client, uri))
+
+
+@contextmanager
+def download_model(project: Project, uri: str) -> Iterator[Path]:
+    """Yield the model folder behind an MLflow URI. None of the model's code is run."""
     with tempfile.TemporaryDirectory() as scratch:
-        with explained(f"fetch {uri}"):
-            source = locate(MlflowClient(store, store), uri) if uri.startswith("models:/") else uri
-            mlflow.artifacts.download_artifacts(source, dst_path=scratch, tracking_uri=store)
+        with reading(project, uri) as client:
+            source = locate(client, uri) if uri.startswith("models:/") else uri
+            mlflow.artifacts.download_artifacts(source, dst_path=scratch, tracking_uri=client.tracking_uri)
         if (card := next(Path(scratch).rglob(CARD), None)) is None:
             raise HeadposeError(f"{uri} is not a headpose model: it has no {CARD}.")
         yield card.parent

@@ -1,5 +1,6 @@
 """Make a job's model folder a version of a registered model."""
 
+import tempfile
 import warnings
 from importlib.metadata import version
 from pathlib import Path
@@ -7,23 +8,28 @@ from pathlib import Path
 import mlflow
 from mlflow.entities.model_registry import ModelVersion
 
-from headpose.card import Card
+from headpose.inference.card import Card
 from headpose.registry import pyfunc
+from headpose.registry.carried_code import copy_package, isolated
 from headpose.registry.store import FINGERPRINT, Store
 
-# All that prediction imports. The package itself travels inside the model, since it is on no index.
+# All that prediction imports
 REQUIREMENTS = ["mlflow", "numpy", "onnxruntime", "opencv-python-headless", "pandas", "pillow"]
 
 
 def register(store: Store, name: str, job: str) -> ModelVersion:
-    folder, run = store.project.model(job), store.job_run(job).info.run_id
-    card = Card.load(folder)
-    with mlflow.start_run(run, store.experiment), warnings.catch_warnings(action="ignore"):
+    card = Card.load(folder := store.project.model(job))
+    run = store.job_run(job, card.fingerprint).info.run_id
+    with (
+        mlflow.start_run(run, store.experiment),
+        warnings.catch_warnings(action="ignore"),
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         logged = mlflow.pyfunc.log_model(
             name=job,
-            python_model=pyfunc.__file__,
+            python_model=str(isolated(Path(pyfunc.__file__), Path(scratch))),
             artifacts={"model": str(folder)},
-            code_paths=[str(Path(__file__).parents[1])],
+            code_paths=[str(copy_package(Path(scratch)))],
             signature=pyfunc.SIGNATURE,
             pip_requirements=[f"{package}=={version(package)}" for package in REQUIREMENTS],
         )
@@ -37,19 +43,19 @@ def describe(card: Card) -> str:
     """Return the model card, in Markdown."""
     settings, weights = card.job["settings"], card.starting_weights
     data = [
-        f"- Data: {name}, {about['faces']:,} faces. Licence: {code(about['licence'])}."
+        f"- Data: {name}, {about['faces']:,} faces. Licence: {as_code(about['licence'])}."
         for name, about in card.data.items()
     ]
     lines = [
-        f"Head pose by {code(settings['backbone'])} at {card.crop.size} px, with the representation "
-        f"{code(settings['representation'])} and the loss {code(settings['loss'])}.",
+        f"Head pose by {as_code(settings['backbone'])} at {card.crop.size} px, with the representation "
+        f"{as_code(settings['representation'])} and the loss {as_code(settings['loss'])}.",
         "",
         f"- Validation: {card.validation_geodesic:.2f}° geodesic error, at epoch {card.epoch}. "
         "The test errors are in the source run.",
         f"- Size: {card.parameters / 1e6:.3f} M parameters, {card.multiply_accumulates / 1e9:.3f} G "
         "multiply-accumulates.",
         *data,
-        f"- Starting weights: {code(weights['source'])}. Licence: {code(weights['licence'])}.",
+        f"- Starting weights: {as_code(weights['source'])}. Licence: {as_code(weights['licence'])}.",
         "- Face detector: MTCNN. Licence: `MIT`.",
         f"- Input: an encoded image. The model finds each face and crops {card.crop.scale:g} face sizes.",
         f"- Output: a box, three angles and an expected error for each face. {card.convention}",
@@ -61,6 +67,6 @@ def describe(card: Card) -> str:
     return "\n".join(lines)
 
 
-def code(text: str) -> str:
+def as_code(text: str) -> str:
     """Keep a user's text from being read as Markdown."""
     return "`" + " ".join(text.replace("`", "'").split()) + "`"

@@ -1,1 +1,1 @@
-"""One plain function for each stage of the pipeline."""
+"""The table of stages, their keys, and one plain function for each."""

@@ -2,30 +2,30 @@
 
 import pandas as pd
 
-from headpose import lineage
-from headpose.config import Settings
 from headpose.evaluation.scoring import Scorer, summarize
-from headpose.files import digest, read_json, write_csv, write_json
-from headpose.model_source import model_folders
-from headpose.project import Project
+from headpose.inference.card import CARD
+from headpose.storage.files import file_digest, read_json, write_csv, write_json
+from headpose.study.plan import Plan
+from headpose.study.project import Project
 
 
-def evaluate(project: Project, name: str) -> None:
-    scorer, folder = Scorer(project.model(name)), project.evaluation(name)
-    manifest = read_json(project.manifest(scorer.card.job["protocol"], "test"))
-    tables, scores = [], {}
-    for dataset, part in manifest["test"].items():
-        predictions = scorer.predict(project.prepared(dataset), part)
-        scores[dataset] = summarize(predictions, part)
-        tables.append(predictions.round(4).assign(dataset=dataset))
-    write_csv(folder / "predictions.csv", pd.concat(tables))
+def evaluate(project: Project, plan: Plan, name: str) -> None:
+    job, scorer, folder = plan.study.job(name), Scorer(project.model(name)), project.evaluation(name)
+    parts = read_json(manifest := project.manifest(job.protocol, "test"))["test"]
+    tables = {each: scorer.predict(project.prepared(each), part) for each, part in parts.items()}
+    write_csv(
+        folder / "predictions.csv", pd.concat(tables[each].round(4).assign(dataset=each) for each in parts)
+    )
     before = {}
-    with model_folders(Settings(**scorer.card.job["settings"]).models) as models:
-        lineage.refuse_known_people(models, manifest["test"])
-        starter = Scorer(models["init_from"]) if "init_from" in models else None
-    if starter:
-        for dataset, part in manifest["test"].items():
-            before[dataset] = summarize(starter.predict(project.prepared(dataset), part), part)
-    inputs = {"fingerprint": scorer.card.fingerprint, "test": digest(manifest)}
-    measured = {"latency_ms": round(scorer.latency(), 3), "scores": scores, "starting_scores": before}
-    write_json(folder / "scores.json", inputs | measured)
+    if job.settings.init_from:
+        start = Scorer(project.root / plan.models[job.settings.init_from].folder)
+        before = {
+            each: summarize(start.predict(project.prepared(each), part), part) for each, part in parts.items()
+        }
+    scores = {
+        "inputs": [file_digest(project.model(name) / CARD), file_digest(manifest)],
+        "latency_ms": round(scorer.latency(), 3),
+        "scores": {each: summarize(tables[each], part) for each, part in parts.items()},
+        "starting_scores": before,
+    }
+    write_json(folder / "scores.json", scores)

@@ -1,131 +1,105 @@
-"""Check the study, and write a small file for each thing that a later stage depends on."""
+"""Check the study, resolve what it names, and write each piece of work's settings and code to a file."""
 
-from dataclasses import astuple
+from importlib.metadata import version
 from pathlib import Path
 
-from headpose.card import GRAPH, WEIGHTS, Card
-from headpose.config import UNTRACKED, Dataset, Settings, Study
-from headpose.datasets import formats
-from headpose.errors import HeadposeError
-from headpose.files import digest, file_digest, write_json, write_text
-from headpose.model_source import model_folder
-from headpose.plugins import plugin_file
-from headpose.project import Project
-from headpose.provenance import code_hash, hash_files
-
-MLFLOW = ("headpose.registry",)  # it changes no result
-CHECKS = {"min_coverage", "check_geometry"}  # the settings of a dataset that only validate reads
+from headpose.datasets import content, formats
+from headpose.errors import HeadposeError, located
+from headpose.stages.code_hash import package_hash, plugin_hash
+from headpose.stages.starting_models import check_fit, keep_copy, resolve_model
+from headpose.stages.table import STAGES, Stage
+from headpose.stages.work import Graph, Work
+from headpose.storage.files import digest, write_json, write_text
+from headpose.study.config import Settings, Study
+from headpose.study.plan import Plan
+from headpose.study.project import Project
 
 
-def plan(project: Project, study: Study, versions: dict[str, str] | None = None) -> None:
-    """`versions` gives the datasets' hashes where their files are not on this machine."""
-    used = study.used_datasets
-    paths = {name: project.locate(path) for name in used if (path := study.datasets[name].path) is not None}
-    absent = [formats.missing(name, path) for name, path in paths.items() if not path.exists()]
-    if absent and not versions:
-        raise HeadposeError("\n".join(absent))
-    files = {name: own_files(project, name, study.variants[name]) for name in study.grid.variants}
-    train_code = code_hash("headpose.stages.train", MLFLOW)
-    for name in study.grid.variants:
-        check_variant(project, name, study.variants[name], [files[name], train_code])
+class LocalFiles:
+    """The data and weights that params.yaml names, on this machine."""
 
-    sources = {name: source(project, name, study.datasets[name], versions) for name in used}
-    for name, dataset in study.datasets.items():
-        write_json(project.plan("datasets", name), sources.get(name, {}))
-        checks = dataset.model_dump(include=CHECKS) | {"code": code_hash("headpose.stages.validate")}
-        write_json(project.plan("checks", name), checks if name in used else {})
-    for name in study.grid.protocols:
-        sides = study.protocols[name].model_dump() | {"extra_data": study.extra_datasets}
-        write_json(project.plan("protocols", name), sides | {"code": code_hash("headpose.stages.split")})
-    for job in study.jobs:
-        extra_data = {name: sources[name] for name in job.settings.extra_data}
-        tracked = job.model_dump(exclude={"settings": UNTRACKED})
-        inputs = {"job": tracked, "files": files[job.variant], "extra_data": extra_data, "code": train_code}
-        write_json(project.plan("jobs", job.name), inputs)
-    write_json(project.plan("stages", "evaluate"), {"code": code_hash("headpose.stages.evaluate", MLFLOW)})
-    whole = {"study": study.model_dump(), "code": code_hash("headpose.stages.report")}
-    write_json(project.plan("stages", "report"), whole)
+    def __init__(self, project: Project) -> None:
+        self.project = project
+
+    def fetch(self, path: str) -> Path:
+        return self.project.locate(path)
+
+    def describe(self, name: str, path: str) -> tuple[str, str]:
+        """Return where a dataset is, and its hash."""
+        samples = formats.list_dataset(found := self.project.locate(path)).samples
+        hashes = content.hash_files(content.files_of(samples), self.project.cache / "md5" / f"{name}.json")
+        return str(found), content.content_hash(samples, hashes)
 
 
-def source(project: Project, name: str, dataset: Dataset, versions: dict[str, str] | None = None) -> dict:
-    """Describe a dataset by its content, so that moving it changes nothing."""
-    described = dataset.model_dump(exclude={"path", *CHECKS})
-    if dataset.path is None:
-        return described | {"code": code_hash("headpose.stages.prepare")}
-    content = versions[name] if versions else content_hash(project, name, project.locate(dataset.path))
-    code = code_hash("headpose.stages.prepare", without=("headpose.datasets.rendered",))
-    return described | {"content": content, "code": code}
-
-
-def content_hash(project: Project, name: str, path: Path) -> str:
-    samples = formats.list_dataset(path).samples
-    files = {file for sample in samples for file in (sample.image, sample.label_file)}
-    hashes = hash_files(files, project.cache / "hashes" / f"{name}.json")
-    return digest([(sample.name, hashes[sample.image], hashes[sample.label_file]) for sample in samples])
-
-
-def own_files(project: Project, variant: str, settings: Settings) -> dict[str, str]:
-    """Return the hashes of the user's code and weights that a variant names."""
-    files = {key: plugin_file(getattr(settings, key)) for key in ("backbone", "representation", "loss")}
-    files["weights"] = settings.weights_file
-    hashes = {}
-    for key, file in files.items():
-        if file is not None:
-            if not (project.root / file).is_file():
-                also = ', or say "pretrained" or "random"' if key == "weights" else ""
-                raise HeadposeError(
-                    f"params.yaml: variants.{variant}.{key}: no file {file}. Correct the path{also}."
-                )
-            hashes[key] = file_digest(project.root / file)
-    for key, model in settings.models.items():
-        try:
-            with model_folder(model) as folder:
-                hashes[key] = check_start(folder, settings) if key == "init_from" else check_teacher(folder)
-        except HeadposeError as error:
-            raise HeadposeError(f"params.yaml: variants.{variant}.{key}: {error}") from None
-    return hashes
-
-
-def check_start(folder: Path, settings: Settings) -> str:
-    """Return the hash of the weights to fine-tune, which must be of this variant's network."""
-    theirs = Card.load(folder).job["settings"]
-    unlike = [key for key in ("backbone", "representation") if theirs[key] != getattr(settings, key)]
-    if theirs["image_size"] != settings.image_size and (unlike or not fits(folder / WEIGHTS, settings)):
-        unlike.append("image_size")
-    if unlike:
-        raise HeadposeError(
-            f"it is another network. Set {', '.join(f'{key}: {theirs[key]}' for key in unlike)}"
-        )
-    return file_digest(folder / WEIGHTS)
-
-
-def fits(weights: Path, settings: Settings) -> bool:
-    """Some networks, such as transformers, have weights whose shapes depend on the image size."""
-    from safetensors.torch import load_file
-
-    from headpose.models.network import PoseNetwork
-
-    ours = PoseNetwork(settings.model_copy(update={"weights": "random"})).backbone.state_dict()
-    return all(key in ours and ours[key].shape == value.shape for key, value in load_file(weights).items())
-
-
-def check_teacher(folder: Path) -> str:
-    return digest([astuple(Card.load(folder).crop), file_digest(folder / GRAPH)])
-
-
-def check_variant(project: Project, variant: str, settings: Settings, code: list) -> None:
-    """Check the names that only torch and timm know. They are slow to load, so a pass is remembered."""
-    choices = settings.model_dump(include={"backbone", "weights", "representation", "loss"})
-    passed = project.cache / "checked" / digest([choices, code])
-    try:
+def plan(project: Project, study: Study) -> None:
+    formats.refuse_missing({name: project.locate(path) for name, path in study.paths.items()})
+    for name, settings in study.used_variants.items():
         if settings.device in ("cuda", "mps"):
             from headpose.training.hardware import find_device
 
-            find_device(settings.device)
-        if not passed.exists():
+            with located(f"params.yaml: variants.{name}."):
+                find_device(settings.device)
+    write_plan(project, resolve(project, study, LocalFiles(project)))
+
+
+def resolve(project: Project, study: Study, files: LocalFiles) -> Plan:
+    plugins = {name: check_variant(project, name, each) for name, each in study.used_variants.items()}
+    found = {name: files.describe(name, path) for name, path in study.paths.items()}
+    paths, data = ({name: pair[side] for name, pair in found.items()} for side in (0, 1))
+    resolved = Plan(study=study, paths=paths, data=data, plugins=plugins, weights={}, models={})
+    for name, settings in study.used_variants.items():
+        if path := settings.weights_file:
+            if not (file := files.fetch(path)).is_file():
+                raise HeadposeError(
+                    f"params.yaml: variants.{name}.weights: no file {path}. "
+                    'Correct the path, or say "pretrained" or "random".'
+                )
+            resolved.weights[path] = f"{keep_copy(project, {'weights': file})}/weights"
+        for key, model in settings.models.items():
+            with located(f"params.yaml: variants.{name}.{key}: "):
+                if model not in resolved.models:
+                    resolved.models[model] = resolve_model(project, resolved, model, files.fetch)
+                if key == "init_from":
+                    check_fit(project.root / resolved.models[model].folder, settings)
+    return resolved
+
+
+def write_plan(project: Project, resolved: Plan) -> None:
+    write_json(project.plan, resolved.model_dump())
+    for work in Graph(resolved.study).work:
+        if not (stage := STAGES[work.stage]).always:
+            without = tuple(name for name, runs in stage.optional(resolved, work.name).items() if not runs)
+            settings = stage.settings(resolved, work.name)
+            write_json(project.root / work.deps[0], {"settings": settings} | code_of(stage, without))
+    for name in resolved.study.datasets.keys() - resolved.study.used_datasets:  # DVC lists these too
+        for stage in (each for each in STAGES.values() if each.over == "dataset"):
+            write_json(project.root / Work(stage.name, name).deps[0], {})
+
+
+def code_of(stage: Stage, without: tuple[str, ...] = ()) -> dict[str, str]:
+    libraries = {name: ".".join(version(name).split(".")[:2]) for name in stage.libraries}
+    return {"code": package_hash(f"headpose.stages.{stage.name}", without)} | libraries
+
+
+def plugin_hashes(project: Project, settings: Settings) -> dict[str, str]:
+    hashes = {}
+    for key, file in settings.plugins.items():
+        if not (project.root / file).is_file():
+            raise HeadposeError(f"{key}: no file {file}. Correct the path.")
+        with located(f"{key}: "):
+            hashes[key] = f"{plugin_hash(project.root / file)}:{getattr(settings, key).rpartition(':')[2]}"
+    return hashes
+
+
+def check_variant(project: Project, name: str, settings: Settings) -> dict[str, str]:
+    """Return the hashes of its plugins. Torch and timm are slow to load, so a pass is remembered."""
+    with located(f"params.yaml: variants.{name}."):
+        plugins = plugin_hashes(project, settings)
+        choices = settings.model_dump(include={"backbone", "weights", "representation", "loss"})
+        code = code_of(STAGES["train"], ("headpose.evaluation",))
+        if not (passed := project.cache / "checked" / digest([choices, plugins, code])).exists():
             from headpose.models.network import check_choices
 
             check_choices(settings)
             write_text(passed, "")
-    except HeadposeError as error:
-        raise HeadposeError(f"params.yaml: variants.{variant}.{error}") from None
+    return plugins

@@ -3,20 +3,19 @@
 import tempfile
 from pathlib import Path
 
-from headpose.config import Study
-from headpose.datasets import formats, rendered, shards
+from headpose.datasets import formats
 from headpose.datasets.preparation import prepare_listing
-from headpose.files import write_json
-from headpose.project import Project
+from headpose.study.plan import Plan
+from headpose.study.project import Project
 
 
-def prepare(project: Project, study: Study, name: str) -> None:
-    dataset, folder = study.datasets[name], project.prepared(name)
-    if not project.planned("datasets", name):  # no job uses it, so it need not exist
-        write_json(folder / shards.SUMMARY, {})
-    elif dataset.render:
-        with tempfile.TemporaryDirectory() as scratch:
-            listing = formats.list_dataset(rendered.write_dataset(dataset.render, Path(scratch)))
-            prepare_listing(name, listing._replace(kind="rendered"), dataset, folder)
-    else:
-        prepare_listing(name, formats.list_dataset(project.locate(str(dataset.path))), dataset, folder)
+def prepare(project: Project, plan: Plan, name: str) -> None:
+    dataset, folder = plan.study.datasets[name], project.prepared(name)
+    if not dataset.render:
+        prepare_listing(name, formats.list_dataset(project.locate(plan.paths[name])), dataset, folder)
+        return
+    from headpose.datasets.rendered import write_dataset
+
+    with tempfile.TemporaryDirectory() as scratch:
+        listing = formats.list_dataset(write_dataset(dataset.render, Path(scratch)))
+        prepare_listing(name, listing._replace(kind="rendered"), dataset, folder)

@@ -4,18 +4,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from headpose.config import Study
-from headpose.evaluation.results import gather
-from headpose.files import digest, read_json
-from headpose.project import Project
-from headpose.registry.champion import CHAMPION, Registry, Yardstick
+from headpose.registry.champion import CHAMPION, Registry, ValidationSet
 from headpose.registry.runs import publish_job, publish_study
 from headpose.registry.store import open_store
+from headpose.stages.gather import gather
+from headpose.storage.files import digest, read_json
+from headpose.study.plan import Plan
+from headpose.study.project import Project
 
 
-def publish(project: Project, study: Study) -> str:
+def publish(project: Project, plan: Plan) -> str:
     """Return the results, and what to do next."""
-    results = gather(project, study)
+    results = gather(project, study := plan.study)
     results.require_all()
     table = results.table().to_string(index=False, float_format="{:.2f}".format)
     with open_store(project, study.name) as store:
@@ -28,9 +28,7 @@ def publish(project: Project, study: Study) -> str:
             store, results.done, f"Errors in degrees. The report is under Artifacts.\n\n```\n{table}\n```"
         )
         verdicts = [
-            registry.challenge(
-                results.best(registry.protocol).job.name, yardstick(project, registry.protocol)
-            )
+            registry.challenge(results.best(registry.protocol), validation_set(project, registry.protocol))
             for registry in registries
         ]
     champion = f"models:/{registries[0].name}@{CHAMPION}"
@@ -44,7 +42,7 @@ def publish(project: Project, study: Study) -> str:
     return "\n".join(["", "Errors in degrees", table, "", *verdicts, "", *steps])
 
 
-def yardstick(project: Project, protocol: str) -> Yardstick:
+def validation_set(project: Project, protocol: str) -> ValidationSet:
     parts = read_json(project.manifest(protocol, "train"))["validation"]
 
     def measure(model: Path) -> float:
@@ -54,4 +52,4 @@ def yardstick(project: Project, protocol: str) -> Yardstick:
         errors = pd.concat(scorer.predict(project.prepared(name), part) for name, part in parts.items())
         return float(errors.geodesic.mean())
 
-    return Yardstick(digest(parts), measure)
+    return ValidationSet(digest(parts), measure)

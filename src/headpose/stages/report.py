@@ -1,18 +1,18 @@
 """Gather exactly the grid's jobs into `reports/`. Mark any that has no result, then fail."""
 
-from headpose.config import Study
 from headpose.evaluation.report import study_tables
 from headpose.evaluation.report.gallery import galleries
 from headpose.evaluation.report.pages import render
 from headpose.evaluation.report.paper_tables import paper_tables
 from headpose.evaluation.report.plots import all_plots
-from headpose.evaluation.results import gather
-from headpose.files import write_csv, write_json, write_text
-from headpose.project import Project
+from headpose.stages.gather import gather
+from headpose.storage.files import write_csv, write_json, write_text
+from headpose.study.plan import Plan
+from headpose.study.project import Project
 
 
-def report(project: Project, study: Study) -> None:
-    results, folder = gather(project, study), project.reports
+def report(project: Project, plan: Plan) -> None:
+    results, folder = gather(project, plan.study), project.reports
     sections = {
         "unfinished": study_tables.unfinished_table(results),
         "results": [
@@ -37,7 +37,10 @@ def report(project: Project, study: Study) -> None:
     preamble = r"% Needs \usepackage{booktabs,adjustbox}"
     write_text(folder / "tables.tex", "\n\n".join([preamble, *(table.latex() for table in tables)]) + "\n")
     write_text(
-        folder / "index.html", render("index.html", name=study.name, plots=all_plots(results), **sections)
+        folder / "index.html",
+        render("index.html", name=plan.study.name, plots=all_plots(results), **sections),
     )
-    write_text(folder / "faces.html", render("faces.html", name=study.name, galleries=galleries(results)))
+    write_text(
+        folder / "faces.html", render("faces.html", name=plan.study.name, galleries=galleries(results))
+    )
     results.require_all()

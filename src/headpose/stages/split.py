@@ -1,25 +1,27 @@
-"""Write a protocol's two manifests: what training may see, and what it is tested on."""
+"""Write a protocol's manifests: what training may see, what each variant adds, and what is tested."""
 
 import logging
 
-from headpose.config import Protocol
-from headpose.datasets import shards, splits
-from headpose.files import read_json, write_json
-from headpose.project import Project
+from headpose.datasets import lineage, shards, splits
+from headpose.storage.files import read_json, write_json
+from headpose.study.plan import Plan
+from headpose.study.project import Project
 
 log = logging.getLogger(__name__)
 
 
-def split(project: Project, name: str) -> None:
-    plan = project.planned("protocols", name)
-    protocol = Protocol(train=plan["train"], test=plan["test"])
-    extra = [dataset for dataset in plan["extra_data"] if dataset not in protocol.train + protocol.test]
-    tables = {
-        each: shards.read_labels(project.prepared(each)) for each in protocol.train + protocol.test + extra
-    }
+def split(project: Project, plan: Plan, name: str) -> None:
+    study, protocol = plan.study, plan.study.protocols[name]
+    used = dict.fromkeys(protocol.train + protocol.test + study.extra_datasets)
+    tables = {each: shards.read_labels(project.prepared(each)) for each in used}
     sides = splits.split_protocol(protocol, tables)
-    for dataset in extra:
-        splits.check_extra_data(dataset, tables, sides)
+    extra = {each: splits.extra_part(each, tables, sides) for each in study.extra_datasets}
+    for variant, settings in study.used_variants.items():
+        models = {key: project.root / plan.models[each].folder for key, each in settings.models.items()}
+        lineage.refuse_known_people(models, sides["test"])
+        write_json(
+            project.manifest(name, f"extra/{variant}"), {each: extra[each] for each in settings.extra_data}
+        )
     for dataset in protocol.train:
         if not read_json(project.prepared(dataset) / shards.SUMMARY)["has_subjects"]:
             log.warning(
@@ -29,6 +31,5 @@ def split(project: Project, name: str) -> None:
     write_json(project.manifest(name, "train"), {side: sides[side] for side in ("train", "validation")})
     write_json(project.manifest(name, "test"), {"test": sides["test"]})
     for side, parts in sides.items():
-        log.info(
-            f"{name} {side}: " + ", ".join(f"{part['faces']:,} of {each}" for each, part in parts.items())
-        )
+        counts = ", ".join(f"{part['faces']:,} of {each}" for each, part in parts.items())
+        log.info(f"{name} {side}: {counts}")

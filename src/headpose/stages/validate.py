@@ -2,22 +2,18 @@
 
 import logging
 
-from headpose.config import Study
+from headpose.datasets import checks, geometry_check, shards
 from headpose.errors import HeadposeError
-from headpose.files import file_digest, write_json
-from headpose.project import Project
+from headpose.storage.files import file_digest, write_json
+from headpose.study.plan import Plan
+from headpose.study.project import Project
 
 log = logging.getLogger(__name__)
 
 
-def validate(project: Project, study: Study, name: str) -> None:
-    if not project.planned("checks", name):  # no job uses it
-        write_json(project.validated(name), {})
-        return
-    from headpose.datasets import checks, geometry_check, shards  # seconds to load
-
+def validate(project: Project, plan: Plan, name: str) -> None:
     prepared, docs = project.prepared(name), project.reports / "data_docs" / name
-    labels, dataset = shards.read_labels(prepared), study.datasets[name]
+    labels, dataset = shards.read_labels(prepared), plan.study.datasets[name]
     count, failures = checks.run_checks(name, labels, dataset, docs)
     if failures:
         heading = f"{name} failed {len(failures)} of {count} checks. See {docs / 'index.html'}."

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from headpose.config import Settings
 from headpose.models.geometry import about_axis
+from headpose.study.config import Settings
 
 
 def as_images(pixels: Tensor) -> Tensor:

@@ -10,23 +10,23 @@ from typing import Any
 
 import torch
 
-from headpose.buckets import Folder, open_bucket
-from headpose.project import Project
+from headpose.storage.buckets import Bucket
+from headpose.study.project import Project
 
 log = logging.getLogger(__name__)
 
 
-def checkpoint_location(project: Project, fingerprint: str) -> str:
+def checkpoint_location(project: Project, key: str) -> str:
     root = os.environ.get("HEADPOSE_CHECKPOINTS") or str(project.cache / "checkpoints")
-    return f"{root.rstrip('/')}/{fingerprint}"
+    return f"{root.rstrip('/')}/{key}"
 
 
 class Checkpoints:
     def __init__(self, location: str | Path) -> None:
-        self.bucket = open_bucket(location)
+        self.bucket = Bucket(location)
 
     def newest_first(self) -> list[str]:
-        return self.bucket.keys()[::-1]
+        return self.bucket.names()[::-1]
 
     def save(self, step: int, state: dict[str, Any]) -> None:
         """A full disk or a lost connection does not end the training."""
@@ -47,7 +47,7 @@ class Checkpoints:
         return None
 
     def clear(self) -> None:
-        if isinstance(self.bucket, Folder):  # with whatever a killed write left
+        if self.bucket.local:  # with whatever a killed write left
             shutil.rmtree(self.bucket.location, ignore_errors=True)
         for name in self.newest_first():
             self.bucket.delete(name)

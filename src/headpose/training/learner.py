@@ -4,21 +4,21 @@ import math
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from headpose import rotations
-from headpose.config import Settings
-from headpose.inference.graph import Estimates
+from headpose.geometry import rotations
 from headpose.models.error_head import error_loss
 from headpose.models.geometry import project
 from headpose.models.losses import LOSSES, geodesic
 from headpose.models.network import PoseNetwork
-from headpose.plugins import choose
+from headpose.study.config import Settings
+from headpose.study.plugins import choose
 from headpose.training.augmentation import as_images
 from headpose.training.convolutions import AsMatrixProducts
-from headpose.training.faces import Faces
 from headpose.training.hardware import Hardware
+from headpose.training.loader import FaceLoader
 from headpose.training.optimizers import build_optimizers
 
 
@@ -46,8 +46,8 @@ class Learner:
                 matrices, log_errors = self.forward(part.contiguous(memory_format=self.layout))
             predicted = project(matrices) if self.network.representation.svd else matrices
             loss = self.loss(predicted, true).sum() / len(images)
-            doubt = error_loss(log_errors, self.errors(predicted, true)).sum() / len(images)
-            self.scaler.scale(loss + doubt).backward()
+            error_head_loss = error_loss(log_errors, self.errors(predicted, true)).sum() / len(images)
+            self.scaler.scale(loss + error_head_loss).backward()
             total += loss.detach()
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
@@ -65,7 +65,8 @@ class Learner:
         return geodesic(rotation, true).rad2deg()
 
     @torch.no_grad()
-    def predict(self, faces: Faces) -> Estimates:
+    def predict(self, faces: FaceLoader) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rotations, and their expected errors."""
         self.network.eval()
         with self.hardware.autocast():
             batches = [
@@ -74,7 +75,7 @@ class Learner:
             ]
         self.network.train()
         matrices, log_errors = (torch.cat(each).cpu() for each in zip(*batches, strict=True))
-        return Estimates(rotations.project(matrices.numpy()), log_errors.exp().numpy())
+        return rotations.project(matrices.numpy()), log_errors.exp().numpy()
 
     @property
     def stateful(self) -> list[Any]:

@@ -11,15 +11,15 @@ import psutil
 import torch
 from torch import Tensor
 
-from headpose.config import Job
 from headpose.errors import HeadposeError
-from headpose.evaluation.metrics import errors
-from headpose.progress import progress
-from headpose.project import History
+from headpose.geometry.metrics import errors
+from headpose.storage.progress import progress
+from headpose.study.config import Job
+from headpose.study.project import History
 from headpose.training.augmentation import augment
 from headpose.training.checkpoints import Checkpoints
-from headpose.training.faces import Faces
 from headpose.training.learner import Learner
+from headpose.training.loader import FaceLoader
 from headpose.training.preemption import EXIT_STATUS, deferred_sigterm
 from headpose.training.schedule import Schedule
 
@@ -45,8 +45,8 @@ def fit(
     job: Job,
     schedule: Schedule,
     learner: Learner,
-    train: Faces,
-    validation: Faces,
+    train: FaceLoader,
+    validation: FaceLoader,
     checkpoints: Checkpoints,
     on_epoch: Callable[[History], None],
 ) -> Run:
@@ -94,7 +94,7 @@ def fit(
     return run
 
 
-def end_epoch(run: Run, learner: Learner, validation: Faces, schedule: Schedule) -> None:
+def end_epoch(run: Run, learner: Learner, validation: FaceLoader, schedule: Schedule) -> None:
     if not math.isfinite(loss := run.loss_sum.item() / schedule.steps_per_epoch):
         raise FloatingPointError
     run.loss_sum.zero_()

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from headpose.config import Settings
 from headpose.models.backbones import classifier
 from headpose.models.network import PoseNetwork
+from headpose.study.config import Settings
 
 ERROR_HEAD_LR = 2e-3
 MOMENTUM = 0.9

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from headpose import images, rotations
-from headpose.crop import Crop
 from headpose.datasets import shards
 from headpose.evaluation.results import Results
 from headpose.evaluation.scoring import PREDICTED, TRUE
+from headpose.geometry import rotations
+from headpose.geometry.crop import Crop
 from headpose.inference.drawing import draw_axes
+from headpose.storage import images
 
 COUNT = 6
 FACE = 128  # pixels

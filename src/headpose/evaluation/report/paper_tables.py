@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from headpose.config import Settings
 from headpose.datasets.formats import PUBLISHED
 from headpose.datasets.shards import SUMMARY
 from headpose.evaluation.report import published
 from headpose.evaluation.report.study_tables import extra_data_notes, label
 from headpose.evaluation.report.table import Table, over_seeds
 from headpose.evaluation.results import Results
-from headpose.files import read_json
+from headpose.storage.files import read_json
+from headpose.study.config import Settings
 
 TRAINED_ON = {"p1": "300w_lp", "p2": "biwi"}
 RECIPE = ["epochs", "batch_size", "backbone_lr", "head_lr", "weight_decay", "schedule", "image_size"]

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from headpose.config import UNTRACKED, Settings
+from headpose.datasets.formats import LICENCES
 from headpose.datasets.shards import SUMMARY
-from headpose.evaluation.metrics import METRICS
 from headpose.evaluation.report.table import NO_VALUE, Table, over_seeds
 from headpose.evaluation.results import Result, Results
 from headpose.evaluation.statistics import Difference, difference
-from headpose.files import read_json
+from headpose.geometry.metrics import METRICS
+from headpose.storage.files import read_json
+from headpose.study.config import UNTRACKED, Settings
 
 
 def label(results: Results, variant: str) -> str:
@@ -165,7 +166,8 @@ def data_table(results: Results) -> Table:
         dropped = ", ".join(f"{count:,} {reason}" for reason, count in summary["dropped"].items())
         kept = summary["listed"] - sum(summary["dropped"].values())
         people = "by person" if summary["has_subjects"] else "no subjects: one person may be on two sides"
-        rows.append([name, summary["kind"], summary["licence"], people, dropped or "none", f"{kept:,}"])
+        licence = results.study.datasets[name].licence or LICENCES[summary["kind"]]
+        rows.append([name, summary["kind"], licence, people, dropped or "none", f"{kept:,}"])
     return Table("Data", ["Dataset", "Format", "Licence", "Split", "Dropped", "Faces"], rows, labels=5)
 
 

@@ -1,0 +1,1 @@
+"""The `headpose` command: its arguments, and what it prints."""

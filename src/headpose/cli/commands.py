@@ -1,0 +1,99 @@
+"""What each command does. Each loads only the libraries that it needs."""
+
+import json
+import logging
+import os
+import shlex
+from pathlib import Path
+
+from headpose.errors import UsageError, suggest
+from headpose.registry.uris import model_folder
+from headpose.study.config import Dataset
+from headpose.study.params import load_study
+from headpose.study.project import Project
+
+log = logging.getLogger(__name__)
+
+
+def init(
+    folder: Path, study: str, data: list[tuple[str, str]], changes: list[tuple[str, str]], force: bool
+) -> None:
+    from headpose.cli.scaffold import scaffold
+    from headpose.study.compose import compose
+
+    project = Project(folder.absolute())
+    located = [(name, project.relative(path)) for name, path in data]
+    changes = [(key, relocated(project, key, value)) for key, value in changes]
+    scaffold(project, compose(study, located, changes), force)
+    log.info(f"Made the {study} study. Next: cd {shlex.quote(str(folder))} && dvc repro")
+
+
+def relocated(project: Project, key: str, value: str) -> str:
+    """A model or weights file is given from here, and read from the project."""
+    names_a_file = key.endswith(("init_from", "teacher", "weights")) and os.path.lexists(value)
+    return json.dumps(project.relative(value)) if names_a_file else value
+
+
+def score(model: str, data: str, cropped: bool) -> None:
+    from headpose.evaluation.standalone import score
+
+    with model_folder(model) as folder:
+        print(json.dumps(score(folder, find_dataset(data, cropped))))
+
+
+def labels(data: str, out: Path, cropped: bool) -> None:
+    from headpose.evaluation.standalone import draw_labels
+
+    if out.suffix.lower() not in (".jpg", ".png"):
+        raise UsageError(f"--out {out}: name a .jpg or .png file.")
+    draw_labels(find_dataset(data, cropped), out)
+    log.info(
+        f"Wrote {out}. Blue should follow the nose, green point down, and red leave the person's left ear."
+    )
+
+
+def find_dataset(data: str, cropped: bool) -> Dataset:
+    """Return the dataset at a path, or one that params.yaml names, with all that it declares."""
+    project, dataset = Project(Path.cwd()), Dataset(path=data)
+    if project.params.exists():
+        for name, known in load_study(project.params).datasets.items():
+            if known.path and (name == data or project.locate(known.path).resolve() == Path(data).resolve()):
+                dataset = known.model_copy(update={"path": str(project.locate(known.path))})
+    return dataset.model_copy(update={"cropped": cropped or dataset.cropped})
+
+
+def ui(port: int) -> None:
+    from headpose.registry.server import serve
+
+    serve(Project(Path.cwd()), port)
+
+
+def rollback(protocol: str | None, to: int | None, unpin: bool) -> None:
+    from headpose.registry.champion import Registry
+    from headpose.registry.store import open_store
+
+    project = Project(Path.cwd())
+    study = load_study(project.params)
+    if protocol is None and len(study.grid.protocols) == 1:
+        protocol = study.grid.protocols[0]
+    if protocol is None or protocol not in study.protocols:
+        raise UsageError(f"Name the protocol to roll back. {suggest(protocol, study.protocols)}")
+    with open_store(project, study.name) as store:
+        registry = Registry(store, protocol)
+        print(registry.unpin() if unpin else registry.roll_back(to))
+
+
+def stage(stage: str, name: str) -> None:
+    from headpose.stages.dvc_yaml import refuse_outdated
+    from headpose.stages.run import run
+    from headpose.stages.work import Work
+
+    refuse_outdated(project := Project(Path.cwd()))
+    if said := run(project, Work(stage, name)):
+        print(said)
+
+
+def upgrade() -> None:
+    from headpose.cli.upgrade import upgrade
+
+    print(upgrade(Project(Path.cwd())))

@@ -1,0 +1,129 @@
+"""`headpose predict`. It needs only NumPy, ONNX Runtime, OpenCV, Pillow and tqdm."""
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, nullcontext
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from headpose.errors import HeadposeError, UsageError, cause
+from headpose.geometry.convention import Convention
+from headpose.inference.card import Card
+from headpose.inference.estimator import Estimator
+from headpose.inference.output import Rows, drawing_path, drawn, save_drawing
+from headpose.inference.predictor import Poses, Predictor
+from headpose.inference.sources import GivenBoxes, Source, list_sources
+from headpose.inference.video import Video, video_writer
+from headpose.registry.uris import model_folder
+from headpose.storage.parallel import in_threads
+from headpose.storage.progress import progress
+
+log = logging.getLogger(__name__)
+
+
+def predict(
+    model: str,
+    inputs: list[str],
+    out: Path | None,
+    json: bool,
+    draw: Path | None,
+    boxes: Path | None,
+    as_labelled: bool,
+    **options: Any,
+) -> None:
+    if (boxes or options["cropped"]) and (options["region"] or options["min_face"]):
+        raise UsageError(
+            "--region and --min-face steer the search for faces. Drop them, or --boxes or --cropped."
+        )
+    sources, cores = list_sources(inputs, draw), cv2.getNumberOfCPUs()
+    drawings = {source: drawing_path(source, draw) for source in sources} if draw else {}
+    refuse_to_overwrite([*drawings.values(), *filter(None, [out])], sources, boxes)
+    with model_folder(model) as folder:
+        # Many images are quickest with a core each.
+        estimator = Estimator(folder, threads=1 if sum(each.is_image for each in sources) >= 2 * cores else 0)
+    if options["main_face"] and not options["region"]:
+        options["region"] = camera(estimator.card, "region")
+    predictor = Predictor(estimator, GivenBoxes(boxes, sources) if boxes else None, **options)
+    convention = Convention(**camera(estimator.card, "angles")) if as_labelled else None
+    for path in [*drawings.values(), *filter(None, [out])]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+
+    failed = 0
+    with (
+        out.open("w", encoding="utf-8", errors="surrogateescape") if out else nullcontext(sys.stdout) as file
+    ):
+        rows = Rows(file, json or (out is not None and out.suffix.lower() == ".jsonl"), convention)
+        for are_images, group in groupby(sources, lambda source: source.is_image):
+            run = write_images if are_images else write_videos
+            for source, error in run(predictor, list(group), rows, drawings):
+                log.error(f"{source.name}: {cause(error)}")
+                failed += 1
+    log.info(f"{rows.count:,} rows from {len(sources) - failed:,} of {len(sources):,} inputs.")
+    if failed:
+        raise HeadposeError(f"{failed:,} of the inputs could not be read. They are named above.")
+
+
+def camera(card: Card, key: str) -> Any:
+    """Return the region or the angles that the training data declared."""
+    real = [about for about in card.data.values() if about["kind"] != "rendered"]
+    first, *others = (about["camera"][key] for about in real or card.data.values())
+    if any(other != first for other in others):
+        raise UsageError(
+            f"The model's training sets declare different `{key}`, so there is no one to follow."
+        )
+    return first
+
+
+def refuse_to_overwrite(outputs: Sequence[Path], sources: Sequence[Source], boxes: Path | None) -> None:
+    inputs = {Path(source.name).resolve() for source in sources} | {boxes and boxes.resolve()}
+    if clash := next((path for path in outputs if path.resolve() in inputs), None):
+        raise UsageError(f"{clash} is an input, and would be overwritten. Choose another --out or --draw.")
+
+
+Failures = Iterator[tuple[Source, Exception]]
+
+
+def write_images(
+    predictor: Predictor, sources: list[Source], rows: Rows, drawings: dict[Source, Path]
+) -> Failures:
+    def work(source: Source) -> Poses | Exception:
+        try:
+            image, poses = predictor.image(source)
+        except (ValueError, OSError) as error:
+            return error
+        if drawings:
+            save_drawing(image, poses.values(), drawings[source])
+        return poses
+
+    cores = cv2.getNumberOfCPUs()
+    with progress("predict", len(sources), "images") as bar:
+        for source, outcome in zip(sources, in_threads(work, sources, cores, 4 * cores), strict=True):
+            if isinstance(outcome, Exception):
+                yield source, outcome
+            else:
+                rows.write(source, outcome)
+            bar.update()
+
+
+def write_videos(
+    predictor: Predictor, sources: list[Source], rows: Rows, drawings: dict[Source, Path]
+) -> Failures:
+    for source in sources:
+        try:
+            if source.camera is None and not Path(source.name).is_file():
+                raise ValueError("no such file")
+            video = Video(Path(source.name) if source.camera is None else source.camera)
+            with ExitStack() as stack:
+                bar = stack.enter_context(progress(source.label, video.length or None, "frames"))
+                record = stack.enter_context(video_writer(drawings[source], video.rate)) if drawings else None
+                for frame, poses in predictor.video(source, video):
+                    rows.write(source, poses, frame.number, frame.time)
+                    if record:
+                        record(drawn(frame.image, poses.values()))
+                    bar.update()
+        except ValueError as error:
+            yield source, error

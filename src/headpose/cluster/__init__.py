@@ -1,1 +1,0 @@
-"""The stages on machines that share nothing but a bucket."""

@@ -1,1 +1,0 @@
-"""Face detection with MTCNN, without torch."""

@@ -1,0 +1,1 @@
+"""Rotations, angle conventions, their errors, and the crop."""

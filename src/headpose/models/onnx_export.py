@@ -1,0 +1,51 @@
+"""Write a network as ONNX, and check the file against torch."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from headpose.errors import HeadposeError
+from headpose.geometry import rotations
+from headpose.inference.graph import PoseGraph
+from headpose.models.network import PoseNetwork
+
+TOLERANCE = 0.05  # degrees
+
+
+class FromPixels(nn.Module):
+    """Takes faces as they are cropped: RGB bytes of shape (n, size, size, 3)."""
+
+    def __init__(self, network: PoseNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, faces: Tensor) -> tuple[Tensor, Tensor]:
+        matrices, log_errors = self.network(faces.permute(0, 3, 1, 2).float() / 255)
+        return matrices, log_errors.exp().clamp(max=180)
+
+
+def write_onnx(network: PoseNetwork, faces: np.ndarray, path: Path) -> None:
+    """Write the graph, with a free batch size, and compare it with torch on these faces."""
+    module = FromPixels(network).eval()
+    pair = torch.from_numpy(faces[[0, -1]])  # a batch of one would freeze the batch size
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        # The tracing exporter is many times quicker than the default one.
+        torch.onnx.export(
+            module,
+            (pair,),
+            path,
+            input_names=["faces"],
+            output_names=["matrices", "expected_errors"],
+            dynamic_axes={name: {0: "n"} for name in ("faces", "matrices", "expected_errors")},
+            opset_version=18,
+            dynamo=False,
+        )
+        expected = rotations.project(module(torch.from_numpy(faces))[0].numpy())
+    if not (gap := rotations.geodesic(PoseGraph(path)(faces).rotations, expected).max()) <= TOLERANCE:
+        raise HeadposeError(
+            f"The ONNX file differs from torch by {gap:.3f}°, more than {TOLERANCE}°. "
+            "Look in the network for control flow that depends on its input."
+        )

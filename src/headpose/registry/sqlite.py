@@ -1,0 +1,53 @@
+"""A SQLite store holds its artifacts' absolute paths. Here they follow the folder when it is moved."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+SQLITE = "sqlite:///"
+OWNER = "headpose.project"  # the tag that names a run's or a model's project
+PATHS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "storage_location"),
+]
+OUR_FOLDERS = """SELECT DISTINCT artifact_location FROM experiments
+    WHERE artifact_location LIKE 'file:%/mlruns'
+    AND experiment_id IN (SELECT experiment_id FROM runs JOIN tags USING (run_uuid) WHERE key = ?)"""
+
+
+def sqlite_file(uri: str) -> Path | None:
+    return Path(uri.removeprefix(SQLITE)).absolute() if uri.startswith(SQLITE) else None
+
+
+def relocate(file: Path, home: Path) -> None:
+    """Point our experiments at the `mlruns` folder in `home`, in one transaction."""
+    if not (file.exists() and (home / "mlruns").is_dir()):
+        return
+    here = (home / "mlruns").as_uri()
+    with closing(sqlite3.connect(file, timeout=60)) as store, store:
+        folders = []
+        with suppress(sqlite3.OperationalError):  # its tables are not there yet
+            folders = [each for (each,) in store.execute(OUR_FOLDERS, [OWNER]) if each != here]
+        for old in folders:
+            for table, column in PATHS:
+                store.execute(
+                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:old) + 1) "
+                    f"WHERE instr({column} || '/', :old || '/') = 1",
+                    {"here": here, "old": old},
+                )
+
+
+@contextmanager
+def readable(uri: str) -> Iterator[str]:
+    """Yield the URI of a store whose paths are right: this one, or a copy if it cannot be written."""
+    with tempfile.TemporaryDirectory() as scratch:
+        if (file := sqlite_file(uri)) and file.exists():
+            writable = all(os.access(each, os.W_OK) for each in (file, file.parent))
+            relocate(used := file if writable else file.copy_into(scratch), file.parent)
+            uri = f"{SQLITE}{used.as_posix()}"
+        yield uri

@@ -1,0 +1,26 @@
+"""Wherever a model is asked for, it may be a folder or an MLflow URI."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from headpose.errors import HeadposeError
+from headpose.study.project import Project
+
+
+def is_uri(model: str | Path) -> bool:
+    return str(model).startswith(("models:/", "runs:/"))
+
+
+@contextmanager
+def model_folder(model: str | Path) -> Iterator[Path]:
+    """Yield a model folder as given, or a temporary copy of the one behind a URI."""
+    if not is_uri(model):
+        yield Path(model)
+        return
+    try:
+        from headpose.registry.store import download_model
+    except ModuleNotFoundError as error:
+        raise HeadposeError(f"{model} needs {error.name}. Install mlflow, or give a model folder.") from None
+    with download_model(Project(Path.cwd()), str(model)) as folder:
+        yield folder

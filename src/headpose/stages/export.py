@@ -1,0 +1,78 @@
+"""Package a job's weights as a model folder. What describes a model enters here, and retrains nothing."""
+
+import shutil
+from pathlib import Path
+
+import torch
+
+from headpose.datasets import formats, lineage, shards
+from headpose.datasets.parts import Part
+from headpose.inference.card import GRAPH, WEIGHTS, Card
+from headpose.inference.mtcnn_graphs import write_graphs
+from headpose.models.network import PoseNetwork
+from headpose.models.onnx_export import write_onnx
+from headpose.models.weights import BACKBONE, load_weights
+from headpose.storage.files import read_json
+from headpose.study.config import Dataset, Settings
+from headpose.study.plan import Plan
+from headpose.study.project import Project
+
+
+def export(project: Project, plan: Plan, name: str) -> None:
+    job, folder = plan.study.job(name), project.model(name)
+    torch.manual_seed(job.seed)
+    network, training, examples = load_weights(project.weights(name), job.settings)
+    write_graphs(folder)
+    shutil.copyfile(project.weights(name) / BACKBONE, folder / WEIGHTS)
+    write_onnx(network, examples, folder / GRAPH)
+
+    parts = read_json(project.manifest(job.protocol, "train"))["train"]
+    parts |= read_json(project.manifest(job.protocol, f"extra/{job.variant}"))
+    models = {key: project.root / plan.models[each].folder for key, each in job.settings.models.items()}
+    inherited = {person for each in models.values() for person in lineage.read_people(each)}
+    lineage.write_people(folder, (each for part in parts.values() for each in part["subjects"]), inherited)
+    parameters, multiply_accumulates = network.count()
+    Card(
+        crop=job.settings.crop,
+        normalization={"mean": network.mean.flatten().tolist(), "std": network.deviation.flatten().tolist()},
+        job=job.tracked,
+        data={
+            each: describe_data(project.prepared(each), plan.study.datasets[each], parts[each])
+            for each in parts
+        },
+        starting_weights=describe_origin(network, job.settings, models),
+        origins={uri: found for uri in job.settings.models.values() if (found := plan.models[uri].origin)},
+        parameters=parameters,
+        multiply_accumulates=multiply_accumulates,
+        **training._asdict(),
+    ).save(folder)
+
+
+def describe_data(prepared: Path, dataset: Dataset, part: Part) -> dict:
+    kind = read_json(prepared / shards.SUMMARY)["kind"]
+    about = {"kind": kind, "licence": dataset.licence or formats.LICENCES[kind]}
+    return about | {"camera": dataset.camera, "faces": part["faces"], "hash": part["hash"]}
+
+
+def describe_origin(network: PoseNetwork, settings: Settings, models: dict[str, Path]) -> dict[str, str]:
+    """Return where the network's first knowledge comes from, and every licence that comes with it."""
+    origins = [describe_model(folder, key) for key, folder in models.items()]
+    if "init_from" not in models:
+        origins.insert(0, describe_weights(network, settings))
+    sources, licences = zip(*origins, strict=True)
+    return {"source": ", ".join(sources), "licence": "; ".join(licences)}
+
+
+def describe_model(folder: Path, key: str) -> tuple[str, str]:
+    card = Card.load(folder)
+    licences = dict.fromkeys(each["licence"] for each in [card.starting_weights, *card.data.values()])
+    source = f"headpose model {card.fingerprint}"
+    return f"{source} as its teacher" if key == "teacher" else source, "; ".join(licences)
+
+
+def describe_weights(network: PoseNetwork, settings: Settings) -> tuple[str, str]:
+    if settings.weights_file:
+        return Path(settings.weights_file).name, "not stated"
+    if settings.weights == "pretrained" and (source := network.source.get("hf_hub_id")):
+        return f"huggingface.co/{source}", network.source.get("license", "not stated")
+    return "the network's own initialisation", "none"

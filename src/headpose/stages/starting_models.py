@@ -1,0 +1,74 @@
+"""The models of `init_from` and `teacher`. They are resolved once, and the stages use the project's copy."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import astuple
+from pathlib import Path
+
+from headpose.errors import HeadposeError
+from headpose.inference.card import GRAPH, WEIGHTS, Card
+from headpose.registry.uris import is_uri, model_folder
+from headpose.storage.files import atomically, digest, file_digest
+from headpose.study.config import Settings
+from headpose.study.plan import Plan, ResolvedModel
+from headpose.study.project import Project
+
+
+def resolve_model(project: Project, plan: Plan, model: str, fetch: Callable[[str], Path]) -> ResolvedModel:
+    origin = own_origin(project, plan, model)
+    with model_folder(origin["version"] if origin else model if is_uri(model) else fetch(model)) as source:
+        Card.load(source)
+        copy = keep_copy(project, {each.name: each for each in source.glob("[!.]*") if each.is_file()})
+    folder = project.root / copy
+    network = digest([astuple(Card.load(folder).crop), file_digest(folder / GRAPH)])
+    return ResolvedModel(folder=copy, weights=file_digest(folder / WEIGHTS), network=network, origin=origin)
+
+
+def own_origin(project: Project, plan: Plan, model: str) -> dict[str, str] | None:
+    """Return the version to start from, for a URI that follows one of the study's own registered models.
+
+    A champion that came from that URI, on today's data, is this study's result and not a new start.
+    """
+    for name, protocol in plan.study.protocols.items():
+        if model.startswith(
+            (f"models:/{plan.study.name}-{name}@", f"models:/{plan.study.name}-{name}/latest")
+        ):
+            from headpose.registry.store import exact_uri
+
+            sources = [plan.study.datasets[each].render for each in protocol.train]
+            data = digest([repr(sources), [plan.data.get(each) for each in protocol.train]])
+            with model_folder(version := exact_uri(project, model)) as folder:
+                origin = Card.load(folder).origins.get(model)
+            return origin if origin and origin["data"] == data else {"version": version, "data": data}
+    return None
+
+
+def keep_copy(project: Project, files: dict[str, Path]) -> str:
+    """Return a folder of the project's cache that holds these files, and is named by their content."""
+    folder = f".cache/models/{digest({name: file_digest(path) for name, path in files.items()})}"
+    for name, path in files.items():
+        if not (copy := project.root / folder / name).exists():
+            with atomically(copy) as partial:
+                shutil.copyfile(path, partial)
+    return folder
+
+
+def check_fit(folder: Path, settings: Settings) -> None:
+    """The weights to fine-tune must be of this variant's network."""
+    theirs = Card.load(folder).job["settings"]
+    unlike = [key for key in ("backbone", "representation") if theirs[key] != getattr(settings, key)]
+    if theirs["image_size"] != settings.image_size and (unlike or not fits(folder / WEIGHTS, settings)):
+        unlike.append("image_size")
+    if unlike:
+        wanted = ", ".join(f"{key}: {theirs[key]}" for key in unlike)
+        raise HeadposeError(f"it is another network. Set {wanted}")
+
+
+def fits(weights: Path, settings: Settings) -> bool:
+    """Some networks, such as transformers, have weights whose shapes depend on the image size."""
+    from safetensors.torch import load_file
+
+    from headpose.models.network import PoseNetwork
+
+    ours = PoseNetwork(settings.model_copy(update={"weights": "random"})).backbone.state_dict()
+    return all(key in ours and ours[key].shape == value.shape for key, value in load_file(weights).items())

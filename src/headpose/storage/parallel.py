@@ -1,0 +1,44 @@
+"""Work ahead of a consumer, in order and in bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import repeat, takewhile
+from typing import Any
+
+from headpose.storage.progress import progress
+
+
+def in_threads[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int
+) -> Iterator[Result]:
+    """Yield what `work` gives for each item, with up to `ahead` more under way."""
+    with ThreadPoolExecutor(threads) as pool:
+        pending = deque[Future[Result]]()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def read_ahead[Item](items: Iterator[Item], ahead: int) -> Iterator[Item]:
+    """Yield the items, while another thread makes the next ones."""
+    made: Iterator[Any] = in_threads(lambda source: next(source, None), repeat(items), 1, ahead)
+    return takewhile(lambda item: item is not None, made)
+
+
+def in_processes[Item, Result](
+    work: Callable[[Sequence[Item]], Result], items: Sequence[Item], title: str, unit: str, chunk: int
+) -> Iterator[Result]:
+    """Yield what `work` gives for each chunk of the items, from all cores."""
+    from joblib import Parallel, cpu_count, delayed  # prediction does without
+
+    chunks = [items[start : start + chunk] for start in range(0, len(items), chunk)]
+    workers = max(1, min(cpu_count(), len(chunks) // 3))  # a worker takes a second to start
+    results = Parallel(workers, return_as="generator", batch_size=1)(delayed(work)(each) for each in chunks)
+    with progress(title, len(items), unit) as bar:
+        for each, result in zip(chunks, results, strict=True):
+            yield result
+            bar.update(len(each))

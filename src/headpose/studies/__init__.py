@@ -1,1 +1,0 @@
-"""The built-in studies, and `headpose init`."""

@@ -1,0 +1,1 @@
+"""A study's params.yaml, its project's paths, its plugins, and the presets."""

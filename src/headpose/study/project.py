@@ -1,0 +1,106 @@
+"""Where a project keeps its files. The table of stages names the same places."""
+
+import os
+import subprocess
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from headpose.geometry.crop import Crop
+from headpose.storage.files import digest
+
+History = list[dict[str, float]]  # a row for each epoch
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def pipeline(self) -> Path:
+        return self.root / "dvc.yaml"
+
+    @property
+    def plan(self) -> Path:
+        return self.root / "work" / "plan" / "plan.json"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def cache(self) -> Path:
+        """File hashes, decoded faces, starting models and checkpoints. Deleting it costs only time."""
+        return self.root / ".cache"
+
+    @property
+    def store_file(self) -> Path:
+        return self.root / "mlflow.db"
+
+    @property
+    def default_store(self) -> str:
+        return f"sqlite:///{self.store_file.as_posix()}"
+
+    @property
+    def store(self) -> str:
+        return os.environ.get("MLFLOW_TRACKING_URI") or self.default_store
+
+    @property
+    def lacks_store(self) -> bool:
+        return self.store == self.default_store and not self.store_file.exists()
+
+    @property
+    def identity_file(self) -> Path:
+        """Tells this project from another of the same name on a shared MLflow server."""
+        return self.root / ".project-id"
+
+    @property
+    def identity(self) -> str:
+        return self.identity_file.read_text().strip() if self.identity_file.exists() else "checkout"
+
+    def locate(self, path: str) -> Path:
+        """Return where a path in params.yaml points."""
+        return self.root / Path(path).expanduser()
+
+    def relative(self, path: str) -> str:
+        """Return how params.yaml should name a path from the command line: relative, if it is inside."""
+        whole, root = (
+            Path(os.path.normpath(Path(each).expanduser().absolute())) for each in (path, self.root)
+        )
+        return (whole.relative_to(root) if whole.is_relative_to(root) else whole).as_posix()
+
+    def prepared(self, dataset: str) -> Path:
+        return self.root / "work" / "prepared" / dataset
+
+    def validated(self, dataset: str) -> Path:
+        return self.root / "work" / "validated" / f"{dataset}.json"
+
+    def manifest(self, protocol: str, side: str) -> Path:
+        return self.root / "work" / "splits" / protocol / f"{side}.json"
+
+    def weights(self, job: str) -> Path:
+        return self.root / "runs" / job / "weights"
+
+    def model(self, job: str) -> Path:
+        return self.root / "runs" / job / "model"
+
+    def history(self, job: str) -> Path:
+        return self.root / "runs" / job / "history.csv"
+
+    def evaluation(self, job: str) -> Path:
+        return self.root / "runs" / job / "evaluation"
+
+    def failure(self, job: str) -> Path:
+        return self.cache / "failures" / f"{job}.json"
+
+    def decoded(self, faces: str, crop: Crop, code: str) -> Path:
+        return self.cache / "faces" / f"{digest([faces, astuple(crop), code])}.rgb"
+
+    def commit(self) -> str | None:
+        if "HEADPOSE_COMMIT" in os.environ:  # a pod has no git repository
+            return os.environ["HEADPOSE_COMMIT"] or None
+        found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=self.root, capture_output=True, text=True)
+        return found.stdout.strip() if found.returncode == 0 else None

@@ -1,0 +1,104 @@
+import io
+import struct
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+from support import fail, succeed
+
+from headpose.geometry import rotations
+from headpose.geometry.rotations import AXES
+from headpose.inference.tracker import Track
+from headpose.inference.video import Video, video_writer
+from headpose.rendering import scene
+
+RATE = 30
+
+
+def predict(*arguments):
+    return pd.read_csv(io.StringIO(succeed("predict", *arguments).out))
+
+
+def head(yaw, person=0):
+    """Render one person, in the same light and clothes, at a yaw."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scene, "_random_angles", lambda rng: (yaw, 0.0, 0.0))
+        patch.setattr(scene, "VIEWS_PER_PERSON", 1)
+        return scene.render_person(3, person)[0].image
+
+
+def film(path, frames):
+    """Write frames, each a mapping from a column to the head placed there, with sensor noise."""
+    random = np.random.default_rng(0)
+    with video_writer(path, RATE) as write:
+        for heads in frames:
+            canvas = np.full((160, 400, 3), 110.0)
+            for column, image in heads.items():
+                canvas[16:144, column : column + 128] = image
+            write(random.normal(canvas, 8).clip(0, 255).astype(np.uint8))
+    return path
+
+
+@pytest.mark.parametrize("name", ["yes.mkv", "no.mkv"])
+def test_the_skull_on_the_shirt_is_not_a_face(model, real_data, name):
+    rows = predict(model, real_data / "videos" / name)
+    assert set(rows.track) == {0} and rows.frame.tolist() == list(range(len(rows))) and len(rows) >= 65
+    assert (rows.y < 130).all() and np.allclose(rows.time, rows.frame / RATE, atol=0.04)
+
+
+def test_smoothing_halves_the_jitter_and_lags_a_turn_by_two_frames_at_most(model, tmp_path):
+    yaws = [-30.0] * 40 + list(np.linspace(-30, 30, 31))
+    video = film(tmp_path / "turn.mp4", [{130: head(yaw)} for yaw in yaws])
+    raw, smooth = (predict(model, video, *option)[AXES].to_numpy() for option in (["--no-smooth"], []))
+    assert len(raw) == len(smooth) == len(yaws)
+
+    def jitter(angles):
+        still = rotations.from_euler(angles[5:40])
+        return rotations.geodesic(still[1:], still[:-1]).mean()
+
+    assert jitter(smooth) < jitter(raw) / 2
+    speed = np.polyfit(range(45, 71), raw[45:, 0], 1)[0]
+    assert speed > 1 and 0 < (raw - smooth)[45:, 0].mean() / speed <= 2
+
+
+def test_smoothing_crosses_180_degrees():
+    track = Track(np.zeros(4), 0, 0)
+    track.smooth(rotations.from_euler([0, 0, 179]))
+    assert abs(rotations.to_euler(track.smooth(rotations.from_euler([0, 0, -179])))[2]) > 179
+
+
+def test_faces_keep_their_numbers_as_others_enter_and_leave(model, tmp_path):
+    stays, visits = head(10.0), head(-10.0, person=2)
+    video = film(
+        tmp_path / "two.mp4",
+        [{frame: stays} | ({260: visits} if 15 <= frame < 45 else {}) for frame in range(60)],
+    )
+    rows = predict(model, video, "--draw", tmp_path / "drawn")
+    frames = rows.groupby("track").frame.agg(list).tolist()
+    assert len(frames) == 2 and frames[0] == list(range(60))
+    assert 15 <= frames[1][0] <= 15 + RATE / 2 and frames[1][-1] == 44
+    assert len(list(Video(tmp_path / "drawn/two.mp4"))) == 60
+
+    rows.to_csv(tmp_path / "boxes.csv", index=False)  # predict reads its own output as boxes
+    again = predict(model, video, "--boxes", tmp_path / "boxes.csv")
+    assert again.track.equals(rows.track) and np.allclose(again[AXES], rows[AXES], atol=0.05)
+
+
+def test_rotation_metadata_is_obeyed(model, tmp_path):
+    with video_writer(path := tmp_path / "phone.mp4", RATE) as write:
+        for _ in range(3):
+            write(cv2.rotate(cv2.copyMakeBorder(head(0.0), 100, 0, 0, 0, 0), cv2.ROTATE_90_COUNTERCLOCKWISE))
+    data = bytearray(path.read_bytes())
+    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, 0, 1 << 16, 0, -1 << 16, 0)  # a quarter turn
+    path.write_bytes(data)
+    rows = predict(model, path)
+    assert len(rows) == 3 and (rows.y > 110).all()
+
+
+def test_a_cut_or_false_video_is_named(model, real_data, tmp_path):
+    whole = (real_data / "videos/yes.mkv").read_bytes()
+    (tmp_path / "cut.mkv").write_bytes(whole[: len(whole) // 4])
+    (tmp_path / "false.mp4").write_text("no video")
+    said = fail("predict", model, tmp_path)
+    assert "cut.mkv: the video" in said and "false.mp4: not an image or a video" in said

@@ -1,0 +1,104 @@
+"""Each task as a pod runs it, in this process, with a folder for a bucket."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+from support import ROOT, reword
+
+from headpose.inference.card import Card
+from headpose.kubeflow import pod
+from headpose.kubeflow.capture import capture
+from headpose.stages.work import Graph
+
+JOB_STAGES = "train", "export", "evaluate"
+
+
+def snapshot(study):
+    return capture(study.project, study.project.params, "run").text()
+
+
+def pending(runs):
+    """Return the tasks that Kubeflow's cache cannot serve."""
+    return {title for title, run in runs.items() if run == runs["publish"]} - {"plan", "publish"}
+
+
+def plan(study):
+    text = snapshot(study)
+    with mock.patch.dict(os.environ), mock.patch("sys.path", list(sys.path)):
+        return json.loads(pod.plan(text))
+
+
+def run_all(study):
+    runs = plan(study)
+    for work in Graph(study.study).work[1:]:
+        with mock.patch.dict(os.environ), mock.patch("sys.path", list(sys.path)):
+            pod.run(*work, runs[str(work)])
+
+
+@pytest.fixture(scope="module")
+def ran(finished, tmp_path_factory):
+    """`brief`, and a variant whose loss has a helper on PYTHONPATH, which no pod has."""
+    folder = tmp_path_factory.mktemp("pods")
+    study = finished.copy(folder / "study")
+    (folder / "lib").mkdir()
+    (folder / "lib/far_helper.py").write_text("def l1(a, b):\n    return (a - b).abs().sum((1, 2))\n")
+    (study.root / "own.py").write_text("from far_helper import l1\n")
+    study.edit({"variants.own": {"loss": "own.py:l1"}, "grid.variants": ["brief", "own"]})
+    with mock.patch.dict(os.environ, environment(folder)):
+        run_all(study)
+    return study
+
+
+def environment(folder):
+    store = f"sqlite:///{folder}/mlflow.db"
+    names = {"HEADPOSE_SHELF": "cache", "PYTHONPATH": "lib", "HEADPOSE_REPORTS": "reports"}
+    return {name: str(folder / path) for name, path in names.items()} | {"MLFLOW_TRACKING_URI": store}
+
+
+@pytest.fixture
+def study(ran, tmp_path):
+    shutil.copytree(ran.root.parent / "lib", tmp_path / "lib")
+    os.environ |= environment(ran.root.parent) | {"PYTHONPATH": str(tmp_path / "lib")}
+    return ran.copy(tmp_path / "study")
+
+
+def test_a_job_has_the_key_and_the_results_that_it_has_on_a_laptop(ran, finished):
+    key = Card.load(finished.project.model("mine-brief-0")).fingerprint
+    assert (ran.root.parent / "cache/runs/train" / key).exists()
+    assert (ran.root.parent / "reports/results.csv").read_text().splitlines()[1] in finished.report(
+        "results.csv"
+    )
+
+
+def test_a_change_misses_the_cache_only_where_it_matters(study, tmp_path):
+    study.edit({"defaults.checkpoint_minutes": 1, "datasets.unused": {"path": "nowhere"}})
+    assert pending(plan(study)) == {"report"}
+    (tmp_path / "lib/far_helper.py").write_text("def l1(a, b):\n    return (a - b).abs().mean((1, 2))\n")
+    assert pending(plan(study)) == {"report", *(f"{stage} mine-own-0" for stage in JOB_STAGES)}
+    study.edit({"datasets.mine.licence": "CC0"})
+    assert pending(plan(study)) & {f"{stage} mine-brief-0" for stage in JOB_STAGES} == {
+        "export mine-brief-0",
+        "evaluate mine-brief-0",
+    }
+
+
+def test_an_image_with_other_comments_repeats_nothing_and_one_with_other_training_code_retrains(
+    study, tmp_path
+):
+    def pending_in_new_image():
+        script = "import sys; from headpose.kubeflow import pod; print(pod.plan(sys.argv[1]))"
+        env = os.environ | {"PYTHONPATH": str(tmp_path / "src")}
+        return pending(
+            json.loads(subprocess.check_output([sys.executable, "-c", script, snapshot(study)], env=env))
+        )
+
+    reword(package := shutil.copytree(ROOT / "src", tmp_path / "src") / "headpose")
+    assert pending_in_new_image() == set()
+    schedule = package / "training/schedule.py"
+    schedule.write_text(schedule.read_text().replace("WARM_UP = 0.1", "WARM_UP = 0.2"))
+    assert {"train mine-brief-0", "train mine-own-0"} <= pending_in_new_image() - {"prepare mine"}

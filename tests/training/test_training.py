@@ -1,0 +1,180 @@
+import json
+import shutil
+import socket
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from headpose.datasets.decoded import DecodedFaces
+from headpose.geometry import rotations
+from headpose.inference.card import WEIGHTS, Card
+from headpose.models.network import PoseNetwork
+from headpose.study.config import Settings
+from headpose.training import hardware
+from headpose.training.augmentation import augment
+from headpose.training.convolutions import AsMatrixProducts
+from headpose.training.learner import Learner
+from headpose.training.loader import FaceLoader
+from headpose.training.schedule import Schedule
+
+JOB = "mine-brief-0"
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_augmentation_moves_the_image_and_the_label_together(device):
+    """Red marks the tip of the nose axis and green that of the down axis. Mirroring keeps both."""
+    settings = Settings(image_size=96, turn=180, zoom=0.2, shift=0)
+    size, label = settings.training_crop.size, rotations.from_euler([50, 30, 20])
+    rows, columns = np.mgrid[:size, :size] + 0.5 - size / 2
+    spots = [
+        np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 8)
+        for x, y in 30 * label[:2, [2, 1, 0]].T * [[-1], [1], [1]]
+    ]
+    pixels = torch.tensor(255 * np.stack(spots, -1)).byte().expand(32, -1, -1, -1).to(device)
+    torch.manual_seed(0)
+    images, labels = augment(pixels, torch.tensor(label).float().expand(32, 3, 3).to(device), settings)
+    images, labels = images.cpu(), labels.cpu()
+    steps = torch.arange(96) - 47.5
+    seen = torch.stack([images.sum(2) @ steps, images.sum(3) @ steps], -1)
+    unit = torch.nn.functional.normalize
+    assert torch.allclose(unit(seen[:, 0], dim=1), unit(-labels[:, :2, 2], dim=1), atol=0.02)
+    assert torch.allclose(unit(seen[:, 1], dim=1), unit(labels[:, :2, 1], dim=1), atol=0.02)
+    mirrored = (seen[:, 2] * labels[:, :2, 0]).sum(1) < 0  # the ears change places
+    assert 8 <= mirrored.sum() <= 24
+    assert torch.allclose(torch.det(labels), torch.ones(32))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_batches_pair_each_face_with_its_label_across_files(device, tmp_path):
+    parts = []
+    for start, count in (0, 5), (5, 7):
+        values = np.arange(start, start + count)
+        values.astype(np.uint8).repeat(4 * 4 * 3).tofile(path := tmp_path / str(start))
+        parts.append(DecodedFaces(path, 4, values[:, None, None] * np.ones((3, 3))))
+    order = torch.randperm(12)
+    pixels, labels = map(
+        torch.cat, zip(*FaceLoader(parts, torch.device(device)).batches(order, 5), strict=True)
+    )
+    assert pixels[:, 3, 3, 2].tolist() == labels[:, 0, 0].tolist() == order.tolist()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_tuned_step_fits_a_batch(device):
+    torch.manual_seed(0)
+    settings = Settings(backbone="lwposr", image_size=32, backbone_lr=2e-3, head_lr=2e-3, clip=1)
+    learner = Learner(PoseNetwork(settings), settings, hardware.set_up(device, compile=True))
+    learner.faces_at_once = 4
+    images = torch.rand(8, 3, 32, 32, device=device)
+    targets = torch.tensor(
+        rotations.from_euler(np.linspace(-30, 30, 24).reshape(8, 3)), device=device
+    ).float()
+    losses = [learner.step(images, targets, 1).item() for _ in range(20)]
+    assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "groups", "size"),
+    [(1, 1, 1, (6, 5)), (5, 1, 8, (4, 3)), (5, 2, 8, (7, 7)), (3, 1, 8, (2, 2))],
+)
+def test_rerouted_convolutions_give_the_same_values_and_gradients(kernel, stride, groups, size):
+    layer = torch.nn.Conv2d(8, 8, kernel, stride, kernel // 2, groups=groups, bias=kernel == 1)
+    maps = torch.randn(3, 8, *size).contiguous(memory_format=torch.channels_last).requires_grad_()
+    with AsMatrixProducts():
+        rerouted = layer(maps)
+    assert "Convolution" not in rerouted.grad_fn.name()
+    ours, plain = (
+        [out, *torch.autograd.grad(out.sin().sum(), [maps, layer.weight])] for out in (rerouted, layer(maps))
+    )
+    torch.testing.assert_close(ours, plain, atol=1e-4, rtol=1e-4)
+
+
+def test_the_papers_optimiser_and_schedule():
+    settings = Settings(weights="random")
+    learner = Learner(PoseNetwork(settings), settings, hardware.Hardware(torch.device("cpu")))
+    sizes = {
+        group["peak_lr"]: sum(each.numel() for each in group["params"])
+        for group in learner.optimizers[0].param_groups[1:]
+    }
+    assert sizes == {1e-5: 20_177_488, 1e-4: 1280 * 9 + 9}
+    schedule = Schedule(settings, own=6400)
+    assert [schedule.factor(step) for step in (0, 999, 1000, 2999)] == [1, 1, 0.5, 0.25]
+
+
+def test_the_model_learns_and_keeps_its_best_epoch(finished, model):
+    history, card = pd.read_csv(finished.project.history("mine-small-0")), Card.load(model)
+    assert card.validation_geodesic == pytest.approx(history.val_geodesic.min())
+    assert card.validation_geodesic < history.val_geodesic[0] / 2
+
+
+def test_a_seed_fixes_the_weights(workspace):
+    def weights(job):
+        return (workspace.project.model(job) / WEIGHTS).read_bytes()
+
+    before = weights(JOB)
+    workspace.edit({"grid.seeds": [0, 1]})
+    workspace.train(JOB, "mine-brief-1")
+    assert before == weights(JOB) != weights("mine-brief-1")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_cuda_without_a_gpu_is_an_error(workspace):
+    workspace.edit({"defaults.device": "cuda"})
+    assert "no such GPU" in workspace.failing_stage("plan")
+
+
+def test_fine_tuning_starts_from_the_model_and_reports_it(workspace, model):
+    workspace.edit({"variants.brief.init_from": str(model)})
+    plain = Card.load(workspace.project.model(JOB)).validation_geodesic
+    workspace.train(JOB)
+    workspace.stage("report")
+    assert Card.load(workspace.project.model(JOB)).validation_geodesic < 0.7 * plain
+    scores = {
+        job: json.loads((workspace.project.evaluation(job) / "scores.json").read_text())
+        for job in (JOB, "mine-small-0")
+    }
+    assert scores[JOB]["starting_scores"] == scores["mine-small-0"]["scores"]
+    assert "brief: its starting model" in workspace.report()
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "theirs"), [("representation", "sixd", "svd9"), ("image_size", 40, 32)]
+)
+def test_fine_tuning_another_network_says_what_to_set(key, value, theirs, workspace, model):
+    workspace.edit({"variants.brief.init_from": str(model), f"variants.brief.{key}": value})
+    assert f"Set {key}: {theirs}" in workspace.failing_stage("plan")
+
+
+def test_extra_data_is_trained_on_and_marked(workspace):
+    workspace.edit(
+        {"datasets.more": {"render": {"count": 24, "seed": 1}}, "variants.brief.extra_data": ["more"]}
+    )
+    workspace.split()
+    workspace.train(JOB)
+    workspace.stage("report")
+    assert Card.load(workspace.project.model(JOB)).data["more"]["faces"] == 20
+    assert "brief†" in workspace.report()
+
+
+def test_an_s3_outage_fails_the_job_plainly_and_the_next_run_is_right(workspace, monkeypatch):
+    weights = workspace.project.weights(JOB) / WEIGHTS
+    before = weights.read_bytes()
+    shutil.rmtree(weights.parent)
+    with socket.socket() as closed, monkeypatch.context() as patch:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv("HEADPOSE_CHECKPOINTS", "s3://bucket/checkpoints")
+        patch.setenv("AWS_MAX_ATTEMPTS", "1")
+        patch.setattr("s3fs.S3FileSystem.retries", 1)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for key in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY":
+            patch.setenv(key, "dummy")
+        said = workspace.failing_stage("train", JOB)
+    assert f"Job {JOB} failed: s3://bucket" in said and "Traceback" not in said and not weights.exists()
+    workspace.train(JOB)
+    assert weights.read_bytes() == before
