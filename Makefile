@@ -10,6 +10,9 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: env repro test test-cluster images test-image lint peers
 
 env: | $(UV)
+	@case "$$(uname -sm)" in "Darwin x86_64") \
+	    echo "error: torch and onnxruntime have no builds for Intel Macs. Use Linux, or the image of infra/Dockerfile." >&2; \
+	    exit 1;; esac
 	$(UV) sync --locked --quiet
 
 $(CURDIR)/.tools/bin/uv:

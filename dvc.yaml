@@ -84,6 +84,7 @@ stages:
     - work/plan/evaluate/${key}.json
     - runs/${key}/model
     - work/splits/${item.protocol}/test.json
+    - work/splits/${item.protocol}/train.json
     outs:
     - runs/${key}/evaluation
   report:

@@ -23,7 +23,7 @@ def linear(outputs, image_size):
 STAGES = ["plan", "prepare heads", "validate heads", "split demo"]
 STAGES += ["train demo-small-0", "export demo-small-0", "evaluate demo-small-0", "report", "publish"]
 EVENT = re.compile(
-    r"^([\d:.]+) - INFO - (?:Executing task .*?'(\w+)|Task .*?'(\w+)'.* finished)", re.MULTILINE
+    r"^([\d:.]+) - INFO - (?:Executing task .*?'(\w+)|Task .*?'(\w+)[-\d]*'.* finished)", re.MULTILINE
 )
 
 

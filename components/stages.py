@@ -4,17 +4,17 @@
 """
 
 from kfp import dsl
-from kfp.dsl import HTML, Dataset, Input, Metrics, Model, Output
+from kfp.dsl import HTML, Dataset, Input, Markdown, Metrics, Model, Output
 
 # The pipeline sets the image. A preview would copy rows of a dataset into the UI.
 component = dsl.component(base_image="headpose", install_kfp_package=False, artifact_previews=False)
 
 
 @component
-def plan(snapshot: str) -> str:
+def plan(snapshot: str, data_version: str, settings: str) -> str:
     from headpose.kubeflow import pod
 
-    return pod.plan(snapshot)
+    return pod.plan(snapshot, data_version, settings)
 
 
 @component
@@ -67,7 +67,7 @@ def report(name: str, run: str, page: Output[HTML], results: Output[Dataset]) ->
 
 
 @component
-def publish(name: str, run: str, results: Input[Dataset]) -> None:
+def publish(name: str, run: str, results: Input[Dataset], mlflow: Output[Markdown]) -> None:
     from headpose.kubeflow import pod
 
-    pod.run("publish", name, run)
+    pod.run("publish", name, run, mlflow=mlflow)

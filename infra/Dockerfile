@@ -1,4 +1,5 @@
-# Three images, all from uv.lock and all non-root. Build from the repository's root:
+# Three images, all from uv.lock and all non-root. Build from a checkout, or from what
+# `python -m pipelines infra DIR` writes:
 #   docker build -f infra/Dockerfile -t headpose .                           the pipeline's pods
 #   docker build -f infra/Dockerfile -t headpose-mlflow --target mlflow .    the MLflow server
 #   docker build -f infra/Dockerfile -t headpose-slim --target slim .        prediction only
@@ -37,32 +38,32 @@ ENTRYPOINT ["python", "/opt/headpose/start_mlflow.py"]
 
 FROM base AS slim
 RUN --mount=type=cache,target=/var/cache/uv uv sync --frozen --only-group slim
-COPY README.md LICENSE ./
-COPY src src
-RUN --mount=type=cache,target=/var/cache/uv uv pip install --no-deps .
+RUN --mount=type=cache,target=/var/cache/uv --mount=type=bind,target=/source uv pip install --no-deps /source
 USER 10001
 WORKDIR /home/headpose
 ENTRYPOINT ["headpose"]
 
 
 FROM base AS pipeline
-# cuda runs with or without a GPU, and has the C compiler that torch.compile needs.
-# cpu takes the same versions of torch from PyTorch's CPU builds, without NVIDIA's libraries.
+# cuda is the locked build, for CUDA 13: driver 580, and cards from Turing on. It also runs without a GPU.
+# Any other is the same version of torch from PyTorch's own builds: cpu, or cu126 for older cards and drivers.
 ARG TORCH=cuda
 RUN --mount=type=cache,target=/var/cache/uv set -e; \
-    locked="--frozen --no-default-groups --group pods"; \
-    if [ "$TORCH" = cpu ]; then \
-        uv export $locked --no-emit-project --no-hashes | grep -vE '^(nvidia-|cuda-|triton)' > cpu.txt; \
-        uv pip install --no-deps --torch-backend cpu --requirements cpu.txt; \
-    else \
+    if [ "$TORCH" != cpu ]; then \
         apt-get update -qq; \
         apt-get install -y -qq --no-install-recommends gcc libc6-dev; \
         rm -rf /var/lib/apt/lists/*; \
-        uv sync $locked --no-install-project; \
+    fi; \
+    if [ "$TORCH" = cuda ]; then \
+        uv sync --frozen --no-default-groups --no-install-project; \
+    else \
+        uv export --frozen --no-default-groups --no-emit-project --no-hashes \
+            | grep -vE '^(nvidia-|cuda-|triton)' > locked.txt; \
+        uv pip install --torch-backend "$TORCH" --requirements locked.txt; \
     fi
-COPY README.md LICENSE ./
-COPY src src
-RUN --mount=type=cache,target=/var/cache/uv uv pip install --no-deps .
+# GKE mounts the driver here, and does not tell the loader. Elsewhere, NVIDIA's runtime mounts these parts of it.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib NVIDIA_DRIVER_CAPABILITIES=compute,utility
+RUN --mount=type=cache,target=/var/cache/uv --mount=type=bind,target=/source uv pip install --no-deps /source
 USER 10001
 WORKDIR /home/headpose
 CMD ["headpose", "--help"]

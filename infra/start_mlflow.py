@@ -1,7 +1,8 @@
-"""Create the artifact bucket if it is missing, then become the MLflow server with these arguments."""
+"""Create the artifact bucket if it is missing, then become an MLflow server that asks everyone to log in."""
 
 import os
 import sys
+import tempfile
 from urllib.parse import urlsplit
 
 import boto3
@@ -11,4 +12,12 @@ try:
     s3.list_objects_v2(Bucket=bucket, MaxKeys=1)
 except s3.exceptions.NoSuchBucket:
     s3.create_bucket(Bucket=bucket)
-os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *sys.argv[1:]])
+
+# The users live beside the runs. The first is MLFLOW_AUTH_ADMIN_USERNAME, with MLFLOW_AUTH_ADMIN_PASSWORD.
+database = os.environ.get("MLFLOW_BACKEND_STORE_URI", "").replace("%", "%%")
+with tempfile.NamedTemporaryFile("w", suffix=".ini", delete=False) as config:
+    config.write(
+        f"[mlflow]\ndefault_permission = READ\ndatabase_uri = {database}\nauth_cache_ttl_seconds = 60\n"
+    )
+os.environ["MLFLOW_AUTH_CONFIG_PATH"] = config.name
+os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", "--app-name=basic-auth", *sys.argv[1:]])

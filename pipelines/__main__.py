@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from headpose.cli.main import assignment
 from headpose.process import guarded
 
 
@@ -28,9 +29,27 @@ def build_parser() -> argparse.ArgumentParser:
     compile = command("compile", "write the pipeline as YAML")
     compile.add_argument("--out", type=Path, default=Path("pipeline.yaml"), metavar="FILE")
 
-    command("run", "run the pipeline on this machine, and fill the project's reports/", for_cluster=False)
+    run = command(
+        "run", "run the pipeline on this machine, and fill the project's reports/", for_cluster=False
+    )
+    run.add_argument("--pipeline", type=Path, metavar="FILE", help="one that `compile` has written")
+
+    command("publish-data", "make the pushed data the version that a schedule follows", for_cluster=False)
+
+    infra = commands.add_parser("infra", help="write the Dockerfile, the manifests and what the images need")
+    infra.add_argument("folder", type=Path, metavar="DIR")
 
     submit = command("submit", "check the study and its data, start a run, and print its URL")
+    for each in run, submit:
+        each.add_argument("--data-version", default="", metavar="NAME", help="one of publish-data, or latest")
+        repeated: dict = {"type": assignment, "action": "append", "default": [], "dest": "changes"}
+        each.add_argument(
+            "--set", metavar="KEY=VALUE", help="as for `headpose init`; keeps the grid", **repeated
+        )
+    submit.add_argument("--upload", action="store_true", help="only upload it, to be started from the UI")
+    submit.add_argument(
+        "--schedule", metavar="CRON", help='upload it, and run it at these times: "0 3 * * 1"'
+    )
     submit.add_argument("--host", required=True, metavar="URL", help="such as https://HOST/pipeline")
     submit.add_argument("--namespace", help="your profile, on a multi-user cluster")
     submit.add_argument("--experiment", help="default: the study's name")

@@ -43,6 +43,8 @@ class Scratch(Section):
 
 class Cluster(Section):
     image: str = Field(default="headpose:latest", pattern=r"^[\w./:@-]+$")
+    pipelines_version: str = Field(default="2.15", pattern=r"^2\.\d+(\.\d+)?$")
+    mlflow_url: str | None = Field(default=None, pattern=r"^https?://[^\s@()]+$")
     pull_secret: ObjectName | None = None
     service_account: ObjectName | None = None
     config_map: ObjectName = "headpose"
@@ -55,6 +57,22 @@ class Cluster(Section):
     scratch: Scratch = Scratch()
     weights_claim: ObjectName | None = None
     env: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def release(self) -> tuple[int, ...]:
+        return tuple(map(int, self.pipelines_version.split(".")))
+
+    @field_validator("pipelines_version", mode="before")
+    @classmethod
+    def is_supported(cls, version: Any) -> str:
+        text = (
+            f"{version:.2f}" if isinstance(version, float) else str(version).removeprefix("v")
+        )  # 2.20 reads as 2.2
+        if re.fullmatch(r"2\.(\d|1[0-4])(\.\d+)?", text):
+            raise ValueError(
+                f"Pipelines {text} is too old. The oldest that will do is 2.15, of Kubeflow 1.11."
+            )
+        return text
 
     @field_validator("env")
     @classmethod
@@ -81,6 +99,8 @@ def load_cluster(path: Path | None, changes: dict) -> Cluster:
 
 
 def describe(fault: Any) -> str:
+    if fault["loc"] == ("mlflow_url",):
+        return "give an http:// or https:// address, without a password."
     if fault["type"] == "string_pattern_mismatch":
         return f'"{fault["input"]}" should match {fault["ctx"]["pattern"]}.'
     return explain(fault)

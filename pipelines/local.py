@@ -14,7 +14,7 @@ from headpose.kubeflow import pod, run_cache, tasks
 from headpose.study.project import Project
 
 
-def run_locally(project: Project, pipeline: Path) -> str:
+def run_locally(project: Project, pipeline: Path, arguments: dict[str, str]) -> str:
     """Fill the project's reports, and return what publish said."""
     folder = project.cache / "kubeflow"
     location = os.environ.get(run_cache.VARIABLE) or str(folder / "cache")
@@ -31,7 +31,7 @@ def run_locally(project: Project, pipeline: Path) -> str:
         os.environ[pod.MESSAGE] = message.name
         local.init(local.SubprocessRunner(use_venv=False), str(folder / "artifacts"), enable_caching=True)
         try:
-            components.load_component_from_file(str(pipeline))()
+            components.load_component_from_file(str(pipeline))(**arguments)
         except RuntimeError:
             raise HeadposeError(
                 message.read() or "A task was killed, or crashed. Its log is above."

@@ -17,6 +17,8 @@ from unittest import mock
 import pandas as pd
 import requests
 from mlflow import MlflowClient
+from mlflow.store.model_registry import sqlalchemy_store as registry
+from mlflow.store.tracking import sqlalchemy_store as tracking
 from ruamel.yaml import YAML
 
 from headpose.cli.main import main
@@ -35,6 +37,14 @@ def tiny(outputs, image_size):
     for inputs, channels in (3, 16), (16, 32), (32, 32):
         layers += [nn.Conv2d(inputs, channels, 3, 2, 1), nn.BatchNorm2d(channels), nn.ReLU()]
     return nn.Sequential(*layers, nn.Flatten(), nn.Dropout(0.1), nn.Linear(image_size**2 // 2, outputs))
+"""
+# Other weights from the same settings, as on another machine
+UNSTEADY_LOSS = """
+import os
+
+
+def loss(predicted, true):
+    return (predicted - true).abs().sum((1, 2)) ** (1 + 0.01 * int(os.environ.get("UNSTEADY", 0)))
 """
 TINY = ["backbone=networks.py:tiny", "image_size=32", "epochs=1", "batch_size=32", "color=0.3", "erase=0.1"]
 
@@ -90,6 +100,21 @@ def serving(command, cwd, variables=None):
     finally:
         os.killpg(server.pid, signal.SIGKILL)
         server.wait()
+
+
+def uv(*arguments):
+    subprocess.run(
+        [UV, "--quiet", *arguments], check=True, env={"UV_SYSTEM_CERTS": "true"} | dict(os.environ)
+    )
+
+
+def delete_store(workspace):
+    """Delete it as another process would, though this one holds connections to it."""
+    for store in tracking.SqlAlchemyStore, registry.SqlAlchemyStore:
+        for engine in store._engine_map.values():
+            engine.dispose()
+    workspace.project.store_file.unlink()
+    shutil.rmtree(workspace.root / "mlruns")
 
 
 def reword(package):

@@ -37,6 +37,12 @@ spec:
             - {name: MLFLOW_SERVER_ALLOWED_HOSTS, value: "headpose-mlflow:5000,localhost:*,127.0.0.1:*"}
             - name: PGPASSWORD  # not in the URI, which is logged
               valueFrom: {secretKeyRef: {name: headpose, key: POSTGRES_PASSWORD}}
+            - name: MLFLOW_AUTH_ADMIN_USERNAME
+              valueFrom: {secretKeyRef: {name: headpose, key: MLFLOW_TRACKING_USERNAME}}
+            - name: MLFLOW_AUTH_ADMIN_PASSWORD
+              valueFrom: {secretKeyRef: {name: headpose, key: MLFLOW_TRACKING_PASSWORD}}
+            - name: MLFLOW_FLASK_SERVER_SECRET_KEY
+              valueFrom: {secretKeyRef: {name: headpose, key: MLFLOW_FLASK_SERVER_SECRET_KEY}}
             - name: AWS_ENDPOINT_URL
               valueFrom: {configMapKeyRef: {name: headpose, key: AWS_ENDPOINT_URL, optional: true}}
             - name: AWS_ACCESS_KEY_ID

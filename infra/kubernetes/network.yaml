@@ -1,4 +1,4 @@
-# MLflow has no login of its own, so only this namespace may reach it. Only MLflow may reach PostgreSQL.
+# Only this namespace may reach MLflow and S3, which also ask for credentials. Only MLflow may reach PostgreSQL.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

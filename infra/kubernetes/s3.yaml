@@ -32,13 +32,14 @@ spec:
         - name: s3
           image: chrislusf/seaweedfs:4.18
           command: [weed]
-          # Only the S3 gateway asks for a key, so all the rest stays on the pod's own loopback.
+          # Only S3's HTTP port asks for a key, and its gRPC port would open beside it. So all of SeaweedFS
+          # stays on the pod's own loopback, and the next container forwards that one port.
           args:
             - server
             - -dir=/data
             - -ip=127.0.0.1
             - -s3
-            - -s3.ip.bind=0.0.0.0
+            - -s3.port=8334
             - -s3.port.iceberg=0
             - -master.telemetry=false
             - -master.volumeSizeLimitMB=1024
@@ -48,7 +49,6 @@ spec:
               valueFrom: {secretKeyRef: {name: headpose, key: AWS_ACCESS_KEY_ID}}
             - name: AWS_SECRET_ACCESS_KEY
               valueFrom: {secretKeyRef: {name: headpose, key: AWS_SECRET_ACCESS_KEY}}
-          ports: [{containerPort: 8333}]
           volumeMounts: [{name: data, mountPath: /data}]
           resources:
             requests: {cpu: 500m, memory: 1Gi}
@@ -68,6 +68,16 @@ spec:
             httpGet: {path: /healthz, port: 8333}
             failureThreshold: 6
             timeoutSeconds: 10
+        - name: forward
+          image: alpine/socat:1.8.0.3
+          args: ["TCP-LISTEN:8333,bind=0.0.0.0,backlog=1024,fork,nodelay,reuseaddr", "TCP:127.0.0.1:8334,nodelay"]
+          ports: [{containerPort: 8333}]
+          resources:
+            requests: {cpu: 100m, memory: 64Mi}
+            limits: {memory: 1Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import shutil
 import subprocess
 from importlib.metadata import version
@@ -12,18 +11,12 @@ import mlflow
 import pandas as pd
 import pytest
 import requests
-from support import ROOT, UV, read_heads, serving, succeed
+from support import ROOT, read_heads, serving, succeed, uv
 
 from headpose.geometry.crop import BOX
 from headpose.geometry.rotations import AXES
 
-LIGHT = ["numpy", "onnxruntime", "opencv-python-headless", "pillow", "tqdm"]
-
-
-def uv(*arguments):
-    subprocess.run(
-        [UV, "--quiet", *arguments], check=True, env={"UV_SYSTEM_CERTS": "true"} | dict(os.environ)
-    )
+LIGHT = ["charset-normalizer", "numpy", "onnxruntime", "opencv-python-headless", "pillow", "tqdm"]
 
 
 def environment(folder, *requirements):

@@ -1,7 +1,9 @@
 import io
 import json
 import os
+import re
 import shutil
+from unittest import mock
 
 import mlflow
 import numpy as np
@@ -116,7 +118,42 @@ def test_a_wrong_model_is_a_plain_message(model, portrait, finished, tmp_path):
     assert "no MLflow store" in fail("predict", "models:/x@champion", portrait, cwd=tmp_path)
     assert "not found" in fail("predict", "models:/x@champion", portrait, cwd=finished.root)
     (shutil.copytree(model, tmp_path / "model") / "model.onnx").write_text("cut")
-    assert "cannot be loaded" in fail("predict", tmp_path / "model", portrait)
+    assert "model.onnx is damaged or swapped" in fail("predict", tmp_path / "model", portrait)
+
+
+def test_a_models_files_follow_the_umask_and_a_swapped_one_is_named(finished, model, portrait, tmp_path):
+    stored = [*model.iterdir(), *finished.root.glob("mlruns/**/*"), finished.project.store_file]
+    assert [path for path in stored if not path.stat().st_mode & 0o004] == []
+    shutil.copytree(model, tmp_path / "model")
+    shutil.copyfile(model / "rnet.onnx", tmp_path / "model/onet.onnx")
+    assert "onet.onnx is damaged or swapped" in fail("predict", tmp_path / "model", portrait)
+
+
+def test_a_mistyped_input_or_ctrl_c_leaves_yesterdays_result(model, portrait, tmp_path, monkeypatch):
+    (out := tmp_path / "good.csv").write_text("yesterday")
+    fail("predict", model, tmp_path / "vidoe.mp4", "--out", out)
+    assert [path.name for path in tmp_path.iterdir()] == ["good.csv"]
+    assert "good.csv.partial" in fail("predict", model, portrait, tmp_path / "vidoe.mp4", "--out", out)
+    with monkeypatch.context() as patch:
+        patch.setattr("headpose.cli.predict.write_videos", mock.Mock(side_effect=KeyboardInterrupt))
+        fail("predict", model, portrait, "0", "--out", out, status=130)
+    assert out.read_text() == "yesterday" and len(pd.read_csv(tmp_path / "good.csv.partial")) == 1
+    succeed("predict", model, portrait, "--out", out)
+    assert len(pd.read_csv(out)) == 1 and list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.parametrize(
+    ("box", "cause"), [("0.3,0.4,0.2,0.2", "shares of the image"), ("500,20,60,60", "outside the image")]
+)
+def test_a_senseless_box_is_refused_by_row_and_cause(model, portrait, tmp_path, box, cause):
+    (boxes := tmp_path / "boxes.csv").write_text(
+        f"source,x,y,width,height\nother.jpg,1,1,9,9\n{portrait},{box}"
+    )
+    assert re.search(f"boxes.csv, row 3: .*{cause}", fail("predict", model, portrait, "--boxes", boxes))
+    with pytest.raises(ValueError, match=f"Box 1.*{cause}"):
+        load(model)(portrait, boxes=[(20, 20, 60, 60), tuple(map(float, box.split(",")))])
+    boxes.write_text(f"source,x,y,width,height\nother.jpg,1,1,9,9\n{portrait},20,20,60,60")
+    assert "1 rows name none of the inputs" in succeed("predict", model, portrait, "--boxes", boxes).err
 
 
 def test_the_nose_axis_points_left_and_up_for_positive_yaw_and_pitch():

@@ -91,7 +91,7 @@ def test_it_asks_for_the_upgrade_and_then_runs_with_all_that_it_had(old, release
     pipeline = old.project.pipeline.read_text()
     assert "up to date" in succeed("upgrade", cwd=old.root).out
     assert (old.project.params.read_bytes(), old.project.pipeline.read_text()) == (params, pipeline)
-    assert "cmd: echo done" in pipeline
+    assert "cmd: echo done" in pipeline and NAME in old.project.pins.read_text()
     check_whole(old, released)
 
     mlflow.set_tracking_uri(old.project.default_store)  # its own code runs, beside this release's
@@ -99,7 +99,7 @@ def test_it_asks_for_the_upgrade_and_then_runs_with_all_that_it_had(old, release
     records = released.faces[BOX].assign(image=[Path(each).read_bytes() for each in released.faces.image])
     assert served.predict(records)[AXES].to_numpy() == pytest.approx(released.poses[0], abs=0.05)
 
-    assert "Version 1 is pinned" in call(old.root, "dvc", "repro")
+    assert "is pinned" in call(old.root, "dvc", "repro")
     check_whole(old, released)
 
 

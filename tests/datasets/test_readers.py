@@ -135,6 +135,22 @@ def test_a_label_file_reads_the_same_however_it_is_saved(
     assert content(folder / "saved.csv") == content(folder / "clean.csv")
 
 
+@given(
+    st.lists(
+        st.sampled_from(["Hélène", "Søren", "Muñoz", "Zoë", "Œuvre", "Ann", "9f8a7c"]), min_size=1, max_size=4
+    ),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from([0, 3000]),
+)
+def test_excels_encodings_give_the_same_names(tmp_path_factory, names, encoding, plain_rows):
+    names = ["x"] * plain_rows + names + ["y"] * (plain_rows // 7)
+    table = pd.DataFrame({"image": [f"{name}/1.jpg" for name in names], "yaw": 1, "pitch": 2, "roll": 3})
+    table.to_csv(
+        path := tmp_path_factory.mktemp("labels") / "labels.txt", index=False, sep="\t", encoding=encoding
+    )
+    assert [sample.name for sample in list_dataset(path).samples] == table.image.tolist()
+
+
 @pytest.mark.parametrize("row", ["a;1;2;3;1,200;5;90;90", "a;1,5;2;3;1.200;5;90;90"])
 def test_a_mark_that_could_mean_thousands_is_not_guessed(tmp_path, row):
     (tmp_path / "labels.csv").write_text(f"image;yaw;pitch;roll;x;y;width;height\n{row}")
@@ -160,7 +176,6 @@ def test_an_excel_workbook_reads_like_its_csv(tmp_path):
         (b"image,yaw,Yaw,pitch,roll\na,1,1,2,3", 'two columns named "yaw"'),
         (b"image,yaw,pitch,roll,x,y,w,h\na,1,2,3,4,5,6,7", "width and height"),
         (b"image,yaw,pitch,roll,split\na,1,2,3,tets", 'row 2: split is "tets"'),
-        ("image,yaw,pitch,roll\né,1,2,3".encode("cp1252"), "UTF-8"),
     ],
 )
 def test_a_faulty_label_file_names_its_fault(tmp_path, text, message):

@@ -1,5 +1,8 @@
 import io
+import resource
+import signal
 import struct
+import subprocess
 
 import cv2
 import numpy as np
@@ -10,7 +13,7 @@ from support import fail, succeed
 from headpose.geometry import rotations
 from headpose.geometry.rotations import AXES
 from headpose.inference.tracker import Track
-from headpose.inference.video import Video, video_writer
+from headpose.inference.video import Frame, Video, video_writer
 from headpose.rendering import scene
 
 RATE = 30
@@ -94,6 +97,31 @@ def test_rotation_metadata_is_obeyed(model, tmp_path):
     path.write_bytes(data)
     rows = predict(model, path)
     assert len(rows) == 3 and (rows.y > 110).all()
+
+
+def test_ctrl_c_on_a_camera_keeps_its_rows_and_its_drawing(model, tmp_path, monkeypatch):
+    class Camera:
+        live, rate, length = True, RATE, 0
+
+        def __iter__(self):
+            yield from (Frame(number, number / RATE, head(0.0)) for number in range(3))
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("headpose.cli.predict.Video", lambda number: Camera())
+    succeed("predict", model, "0", "--cropped", "--out=poses.csv", "--draw=drawn", cwd=tmp_path)
+    assert len(pd.read_csv(tmp_path / "poses.csv")) == len(list(Video(tmp_path / "drawn/0.mp4"))) == 3
+
+
+def test_a_full_disk_is_an_error_and_no_broken_drawing(model, tmp_path):
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    video = film(tmp_path / "in.mp4", [{130: head(0.0)}] * 20)
+    command = ["headpose", "predict", model, video, "--draw", tmp_path / "drawn"]
+    done = subprocess.run(command, preexec_fn=limit_files, capture_output=True, text=True)
+    assert done.returncode == 1 and "disk may be full" in done.stderr
+    assert not (tmp_path / "drawn/in.mp4").exists()
 
 
 def test_a_cut_or_false_video_is_named(model, real_data, tmp_path):

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 
 import pandas as pd
 import yaml
@@ -67,14 +68,28 @@ class Compiled:
 
     def __post_init__(self):
         self.spec, self.platform = yaml.load_all(self.text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        tasks = self.spec["components"]["comp-grid"]["dag"]["tasks"] | {
-            "plan": self.spec["root"]["dag"]["tasks"]["plan"]
-        }
-        self.tasks = {task["taskInfo"]["name"]: task for task in tasks.values()}
-        self.upstream = {
-            title: {tasks[each]["taskInfo"]["name"] for each in task.get("dependentTasks", [])}
-            for title, task in self.tasks.items()
-        }
+        self.tasks, self.upstream, self.names = {}, {}, {}
+        self.flatten(self.spec["root"], set(), "")
+
+    def flatten(self, component, before, job):
+        """Note each container task by its title, with all that it waits for. Return their titles."""
+        tasks, inside = component["dag"]["tasks"], {}
+        waits = {key: task.get("dependentTasks", []) for key, task in tasks.items()}
+        for key in TopologicalSorter(waits).static_order():
+            task, called = tasks[key], self.spec["components"][tasks[key]["componentRef"]["name"]]
+            upstream = {title for each in waits[key] for title in inside[each]} or before
+            name = task["inputs"]["parameters"].get("name", {}).get("runtimeValue", {}).get("constant", job)
+            if "dag" in called:
+                inside[key] = self.flatten(called, upstream, name)
+            else:
+                title = f"{task['taskInfo']['name']} {job}".strip()
+                self.tasks[title], self.upstream[title], self.names[title], inside[key] = (
+                    task,
+                    upstream,
+                    name,
+                    {title},
+                )
+        return set().union(*inside.values())
 
     def label(self, title):
         return self.spec["components"][self.tasks[title]["componentRef"]["name"]]["executorLabel"]

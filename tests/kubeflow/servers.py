@@ -19,6 +19,9 @@ import yaml
 from support import ROOT
 
 MANIFESTS = ROOT / "infra" / "kubernetes"
+OUTSIDE = "127.0.0.2"  # stands in for 0.0.0.0, so that what a pod would open to others can be told apart
+MLFLOW_LOGIN = {"MLFLOW_TRACKING_USERNAME": "admin", "MLFLOW_TRACKING_PASSWORD": secrets.token_hex(20)}
+STARTED = {}  # from a program's name to its process
 
 
 def program(name):
@@ -34,13 +37,13 @@ def free_ports(count):
         return [each.getsockname()[1] for each in sockets]
 
 
-def container(name):
+def container(name, number=0):
     _, workload = yaml.safe_load_all((MANIFESTS / f"{name}.yaml").read_text())
-    return workload["spec"]["template"]["spec"]["containers"][0]
+    return workload["spec"]["template"]["spec"]["containers"][number]
 
 
 def on_loopback(arguments):
-    return [each.replace("0.0.0.0", "127.0.0.1") for each in arguments]
+    return [each.replace("0.0.0.0", OUTSIDE) for each in arguments]
 
 
 def answers(url, headers=None, context=None):
@@ -56,6 +59,7 @@ def running(command, ready, env=None, **options):
         process = subprocess.Popen(
             command, stdout=log, stderr=log, env=os.environ | (env or {}), start_new_session=True, **options
         )
+        STARTED[Path(command[0]).name] = process
         try:
             deadline = time.monotonic() + 180
             while not ready():
@@ -77,11 +81,20 @@ def seaweedfs(folder):
     names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     own = [f"-{name}={port}" for name, port in ports.items()] + [f"-dir={folder}"]
-    url = f"http://127.0.0.1:{ports['s3.port']}"
+    (port,) = free_ports(1)
+    url = f"http://{OUTSIDE}:{port}"
+    assert "-s3.port=8334" in spec["args"]
+    forward = [
+        each.replace(":8333", f":{port}").replace(":8334", f":{ports['s3.port']}")
+        for each in on_loopback(container("s3", 1)["args"])
+    ]
     keys = {"AWS_ACCESS_KEY_ID": secrets.token_hex(10), "AWS_SECRET_ACCESS_KEY": secrets.token_hex(20)}
     probe = url + spec["readinessProbe"]["httpGet"]["path"]
-    with running(
-        [program("weed"), *on_loopback(spec["args"]), *own], lambda: answers(probe), keys, cwd=folder
+    with (
+        running([program("socat"), *forward], lambda: True),
+        running(
+            [program("weed"), *on_loopback(spec["args"]), *own], lambda: answers(probe), keys, cwd=folder
+        ),
     ):
         (empty := folder / "no-profiles").touch()
         files = dict.fromkeys(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], str(empty))
@@ -120,7 +133,7 @@ def postgres():
 def mlflow(s3, folder):
     """Yield its URL."""
     spec, (port,) = container("mlflow"), free_ports(1)
-    url = f"http://127.0.0.1:{port}"
+    url = f"http://{OUTSIDE}:{port}"
     with postgres() as (database, password):
         env = {each["name"]: each["value"] for each in spec["env"] if "value" in each} | s3
         store = env["MLFLOW_BACKEND_STORE_URI"].replace(
@@ -128,6 +141,12 @@ def mlflow(s3, folder):
         )
         env |= {"MLFLOW_BACKEND_STORE_URI": store, "PGPASSWORD": password}
         env |= {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+        env["MLFLOW_SERVER_ALLOWED_HOSTS"] += f",{OUTSIDE}:*"
+        secret = MLFLOW_LOGIN | {"MLFLOW_FLASK_SERVER_SECRET_KEY": secrets.token_hex(20)}
+        keys = {
+            each["name"]: each.get("valueFrom", {}).get("secretKeyRef", {}).get("key") for each in spec["env"]
+        }
+        env |= {name: secret[key] for name, key in keys.items() if key in secret}
         command = [
             sys.executable,
             ROOT / "infra" / "start_mlflow.py",

@@ -1,7 +1,11 @@
 import json
+import random
+import re
+from contextlib import chdir
 
 import networkx
 import pytest
+import schemas
 import yaml
 from driving import IMAGE, Compiled, pipelines
 from dvc.repo import Repo
@@ -41,7 +45,7 @@ def test_each_dataset_is_prepared_once_and_checked_before_any_job(study):
     pipeline = Compiled.of(study.root)
     assert {title for title in pipeline.tasks if title.startswith("prepare")} == {"prepare a", "prepare b"}
     assert pipeline.upstream["split p1"] == {"validate a", "validate b"}
-    assert pipeline.upstream["train p2-own-0"] == {"split p2"}
+    assert "split p2" in pipeline.upstream["train p2-own-0"]
     assert pipeline.upstream["report"] >= {*(f"evaluate {job.name}" for job in study.study.jobs)}
     uncached = {
         title for title, task in pipeline.tasks.items() if not task["cachingOptions"].get("enableCache")
@@ -54,14 +58,15 @@ def test_each_dataset_is_prepared_once_and_checked_before_any_job(study):
 def test_the_dag_has_the_stages_and_the_order_that_dvc_reads_from_dvc_yaml(study):
     study.edit({"grid.seeds": [0, 1]})
     (study.root / "dvc.yaml").write_text((ROOT / "dvc.yaml").read_text())
-    with Repo.init(str(study.root), no_scm=True) as repo:
+    with chdir(study.root), Repo.init(no_scm=True) as repo:
         graph = networkx.relabel_nodes(repo.index.graph, lambda stage: stage.addressing.replace("@", " "))
     graph.remove_nodes_from(["prepare c", "validate c"])  # no job uses it
     pipeline = Compiled.of(study.root, "--parallelism", 99)
     assert set(pipeline.tasks) == set(graph)
-    ours = networkx.DiGraph({title: [*before, "plan"] for title, before in pipeline.upstream.items()})
-    for title in pipeline.tasks:
-        assert networkx.descendants(ours, title) == networkx.descendants(graph, title), title
+    ours = networkx.DiGraph({title: list(before) for title, before in pipeline.upstream.items()})
+    for title in pipeline.tasks:  # a job may wait for the splits of the others in its queue too
+        needed, waited = networkx.descendants(graph, title), networkx.descendants(ours, title)
+        assert needed <= waited and all(each.startswith("split") for each in waited - needed), title
 
 
 def test_only_training_asks_for_a_gpu_and_it_survives_preemption(study):
@@ -72,10 +77,12 @@ def test_only_training_asks_for_a_gpu_and_it_survives_preemption(study):
     assert (gpu["resourceType"], gpu["resourceCount"]) == ("nvidia.com/gpu", "1")
     retry = pipeline.tasks["train p1-own-0"]["retryPolicy"]
     assert (retry["maxRetryCount"], retry["backoffMaxDuration"]) == (3, "604800s")
-    assert "ALWAYS" in retry["policy"].upper()
+    assert all("policy" not in task["retryPolicy"] for task in pipeline.tasks.values())  # as 2.15 needs
+    env = pipeline.container("train p1-own-0")["env"]
+    assert {"name": "HEADPOSE_NEEDS_GPU", "value": "true"} in env
     mounts = {each["mountPath"]: each for each in pipeline.pod("train p1-own-0")["emptyDirMounts"]}
     assert mounts["/dev/shm"]["medium"] == "Memory"
-    assert "accelerator" not in Compiled.of(study.root, "--cpu").text
+    assert not re.search("accelerator|NEEDS_GPU", Compiled.of(study.root, "--cpu").text)
 
 
 def test_cluster_settings_reach_the_pods(study):
@@ -88,7 +95,10 @@ def test_cluster_settings_reach_the_pods(study):
     assert "backbones" in str(train["pvcMount"])
     assert "registry" in str(report["imagePullSecret"])
     assert report["genericEphemeralVolume"][0]["storageClassName"] == "fast"
-    assert "AWS_SECRET_ACCESS_KEY" in str(report["secretAsEnv"])
+    variables = re.findall(r"envVar: (\w+)", pipeline.text)  # Kubeflow's launcher would read AWS's names
+    assert "HEADPOSE_AWS_SECRET_ACCESS_KEY" in variables and not any(
+        each.startswith("AWS_") for each in variables
+    )
     assert pipeline.container("train p1-own-0")["resources"]["resourceMemoryLimit"] == "64Gi"
 
 
@@ -99,6 +109,8 @@ def test_cluster_settings_reach_the_pods(study):
         ("training: {memory: lots}", "cluster.yaml: training.memory"),
         ("env: {HF_TOKEN: hunter2}", "Put it in the Secret"),
         ("env: {HTTPS_PROXY: 'http://me:hunter2@proxy'}", "Put it in the Secret"),
+        ("pipelines_version: 2.14", "too old"),
+        ("mlflow_url: https://me:hunter2@mlflow", "without a password"),
         ("[1]", "should be a mapping"),
     ],
 )
@@ -115,16 +127,45 @@ def test_a_users_text_is_no_placeholder(study):
     (study.root / "networks.py").write_text(code, encoding="utf-8")
     text = Compiled.of(study.root).constants("plan")["snapshot"]
     assert "{{" not in text and "$" not in text
-    assert Snapshot.model_validate_json(text).files["networks.py"] == code
+    assert Snapshot.unpacked(text).files["networks.py"] == code
 
 
-def test_200_jobs_train_four_at_a_time_and_fit_in_etcd(study):
-    study.edit({"grid.seeds": list(range(50))})
+@pytest.mark.parametrize("release", schemas.RELEASES)
+def test_each_released_schema_takes_it_and_only_the_newest_takes_a_retry_policy(study, releases, release):
+    (study.root / "cluster.yaml").write_text(CLUSTER)
     pipeline = Compiled.of(study.root)
+    assert schemas.fault(releases[release], pipeline.spec, pipeline.platform) == ""
+    (study.root / "cluster.yaml").write_text(f"{CLUSTER}pipelines_version: 2.18")
+    pipeline = Compiled.of(study.root)
+    assert {task["retryPolicy"]["policy"] for task in pipeline.tasks.values()} == {"POLICY_ALWAYS"}
+    assert ('"policy"' in schemas.fault(releases[release], pipeline.spec, pipeline.platform)) == (
+        release != "newest"
+    )
+
+
+def queues_of(pipeline):
     training = [title for title in pipeline.tasks if title.startswith("train")]
-    waits_for = [each for title in training for each in pipeline.upstream[title] if each in training]
-    assert len(training) == 200
-    assert len(waits_for) == len(set(waits_for)) == 196  # four chains
-    assert len(pipeline.spec["components"]) == 10  # the backend stores a pod's spec for each
-    # Argo's limit for a workflow is 1 MiB, under etcd's 1.5 MiB. The backend needs room too.
+    queues = networkx.Graph(
+        {title: [each for each in pipeline.upstream[title] if each.startswith("train")] for title in training}
+    )
+    return list(networkx.connected_components(queues))
+
+
+@pytest.mark.parametrize("parallelism", [1, 4, 500])
+def test_500_jobs_with_long_names_and_a_100_kb_plugin_fit_every_limit(study, parallelism):
+    names = {"p" * 60: STUDY["protocols"]["p1"]}, {"v" * 60: STUDY["variants"]["own"]}
+    grid = {"protocols": list(names[0]), "variants": list(names[1]), "seeds": list(range(500))}
+    study.edit({"protocols": names[0], "variants": names[1], "grid": grid})
+    (study.root / "networks.py").write_text(f"TABLE = '{random.Random(0).randbytes(50_000).hex()}'\n")
+    pipeline = Compiled.of(study.root, "--parallelism", parallelism)
+    assert [len(queue) for queue in queues_of(pipeline)] == [500 // parallelism] * parallelism
+    for component in pipeline.spec["root"], *pipeline.spec["components"].values():
+        assert len(json.dumps(json.dumps(component, separators=(",", ":")))) < 131_072
+    # The backend repeats each task about three times in its workflow, and etcd takes 1.5 MiB.
     assert len(json.dumps([pipeline.spec, pipeline.platform], separators=(",", ":"))) < 500_000
+
+
+def test_a_slow_job_has_a_queue_to_itself(study):
+    study.edit({"variants": {"slow": {"epochs": 4}} | {f"quick{each}": {} for each in range(4)}})
+    study.edit({"grid.protocols": ["p1"], "grid.variants": ["quick0", "quick1", "slow", "quick2", "quick3"]})
+    assert {"train p1-slow-0"} in queues_of(Compiled.of(study.root, "--parallelism", 2))

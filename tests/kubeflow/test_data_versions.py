@@ -1,9 +1,10 @@
 """`dvc add` and `dvc push` on one side, and a pod's fetch on the other."""
 
+import re
 import shutil
 
 import pytest
-from driving import Compiled, pipelines, shell, with_own_data
+from driving import IMAGE, Compiled, pipelines, shell, with_own_data
 from support import Workspace
 
 from headpose.errors import HeadposeError
@@ -42,7 +43,7 @@ def contents(folder):
 
 
 def refusal(study):
-    outcome = pipelines("submit", "--project", study.root, "--host", NOWHERE)
+    outcome = pipelines("submit", "--project", study.root, "--host", NOWHERE, "--image", IMAGE)
     assert outcome.status == 1
     return outcome.err
 
@@ -51,7 +52,7 @@ def test_a_pod_gets_the_table_and_its_images_even_if_no_one_has_pulled_them(push
     expected = contents(pushed.root / "data")
     shutil.rmtree(pushed.root / "data" / "images")
     (pushed.root / "data" / "labels.csv").unlink()
-    in_a_pod(pushed, tmp_path / "pod").fetch_dataset("data/labels.csv")
+    in_a_pod(pushed, tmp_path / "pod").fetch_dataset(pushed.study.datasets["mine"])
     assert contents(tmp_path / "pod" / "data") == expected
     assert len(expected) == 7
     assert not (tmp_path / "pod" / "data" / "images" / "unnamed.txt").exists()
@@ -63,7 +64,7 @@ def test_a_damaged_object_is_refused(pushed, tmp_path):
     stored.unlink()
     stored.write_bytes(b"rot")
     with pytest.raises(HeadposeError, match=f"{image.name}, does not match its hash"):
-        in_a_pod(pushed, tmp_path / "pod").fetch_dataset("data/labels.csv")
+        in_a_pod(pushed, tmp_path / "pod").fetch_dataset(pushed.study.datasets["mine"])
 
 
 @pytest.mark.parametrize("path", ["data/labels.csv", "data/images"])
@@ -72,7 +73,7 @@ def test_a_pod_gives_a_dataset_the_laptops_hash_and_a_changed_image_must_be_adde
 ):
     def hashes():
         readers = LocalFiles(pushed.project), in_a_pod(pushed, tmp_path / "pod")
-        return {reader.describe("mine", path)[1] for reader in readers}
+        return {reader.describe("mine", pushed.study.datasets["mine"])[1] for reader in readers}
 
     pushed.edit({"datasets.mine.path": path})
     image = min((pushed.root / "data" / "images").glob("*.jpg"))
@@ -98,7 +99,7 @@ def test_submit_checks_s3_with_dvcs_own_credentials_and_keeps_them_out_of_the_pi
     shell(own_data.root, "dvc remote add -d data s3://team/checked && dvc add data/labels.csv data/images")
     for key, name in settings.items():
         shell(own_data.root, f"dvc remote modify --local data {key} {s3[name]}")
-    assert "s3://team/checked lacks data/images/ and 7 more. Run: dvc push" in refusal(own_data)
+    assert re.search(r"s3://team/checked lacks data/\S+ and \d more. Run: dvc push", refusal(own_data))
     shell(own_data.root, "dvc push")
     assert f"Cannot reach {NOWHERE}" in refusal(own_data)  # past the checks
     assert not any(value in Compiled.of(own_data.root).text for value in s3.values())
@@ -107,4 +108,4 @@ def test_submit_checks_s3_with_dvcs_own_credentials_and_keeps_them_out_of_the_pi
     Bucket("s3://team/checked").delete(object_key(md5_of(image)))
     assert f"lacks data/images/{image.name}. Run: dvc push" in refusal(own_data)
     shell(own_data.root, "dvc remote modify --local data secret_access_key wrong")
-    assert "`dvc data status` failed" in refusal(own_data)
+    assert "Check the bucket, AWS_ENDPOINT_URL and the credentials" in refusal(own_data)

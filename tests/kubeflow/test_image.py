@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 
 import pytest
 from driving import Compiled, shell, with_own_data
-from servers import program
+from servers import MLFLOW_LOGIN, program
 
 pytestmark = pytest.mark.image
 
@@ -35,6 +35,13 @@ def container(target, *volumes, env=None):
         shell(".", f"buildah rm {name}")
 
 
+def arguments(pipeline, title, answer):
+    if title == "plan":
+        return {"data_version": "", "settings": ""}
+    runs, name = json.loads(answer.read_text()), pipeline.names[title]
+    return {"name": name, "run": runs[title] if title in runs else json.loads(runs[name])[title.split()[0]]}
+
+
 def command_of(pipeline, title, runs):
     """Fill in a task's command as Kubeflow's launcher does."""
 
@@ -48,8 +55,7 @@ def command_of(pipeline, title, runs):
     inputs, outputs = component["inputDefinitions"], component.get("outputDefinitions", {})
     given = {
         "inputs": {
-            "parameterValues": pipeline.constants(title)
-            | ({"run": json.loads(runs.read_text())[title]} if title != "plan" else {}),
+            "parameterValues": pipeline.constants(title) | arguments(pipeline, title, runs),
             "artifacts": artifacts(inputs),
         },
         "outputs": {
@@ -73,9 +79,10 @@ def shared(tmp_path_factory, heads, s3, mlflow_server):
     )
     pipeline, folder = Compiled.of(study.root, "--cpu"), tmp_path_factory.mktemp("shared")
     folder.chmod(0o777)
-    env = s3 | {"HEADPOSE_SHELF": "s3://team/shelf", "MLFLOW_TRACKING_URI": mlflow_server}
+    env = {f"HEADPOSE_{name}": value for name, value in s3.items()} | MLFLOW_LOGIN  # as a pod has them
+    env |= {"HEADPOSE_SHELF": "s3://team/shelf", "MLFLOW_TRACKING_URI": mlflow_server}
     with container("pipeline", folder, env=env | {"AWS_EC2_METADATA_DISABLED": "true"}) as run:
-        for title in dict.fromkeys(["plan", *TopologicalSorter(pipeline.upstream).static_order()]):
+        for title in TopologicalSorter(pipeline.upstream).static_order():
             (folder / f"{title}.log").write_text(run(*command_of(pipeline, title, folder / "Output")))
     return folder
 
@@ -98,5 +105,5 @@ def test_the_mlflow_image_makes_its_bucket_and_starts_the_server(s3):
     with container("mlflow", env=s3 | {"MLFLOW_ARTIFACTS_DESTINATION": "s3://fresh/mlflow"}) as run:
         assert "--backend-store-uri" in run("python", "/opt/headpose/start_mlflow.py", "--help")
         assert "fresh" in run(
-            "python", "-c", "import boto3, psycopg2; print(boto3.client('s3').list_buckets())"
+            "python", "-c", "import boto3, flask_wtf, psycopg2; print(boto3.client('s3').list_buckets())"
         )

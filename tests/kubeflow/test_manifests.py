@@ -1,9 +1,12 @@
 import json
 import subprocess
-import urllib.error
-import urllib.request
+import sys
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
+import requests
 import servers
 import yaml
 from support import ROOT
@@ -60,15 +63,53 @@ def test_compose_needs_passwords_and_listens_on_loopback(credentials):
         "127.0.0.1"
     ] * 2
     assert services["s3"]["command"] == servers.container("s3")["args"]  # which the other tests run
+    assert services["s3-forward"]["command"] == servers.container("s3", 1)["args"]
     assert services["mlflow"]["command"] == servers.container("mlflow")["args"]
 
 
-def test_secrets_are_private_and_never_overwritten(credentials):
-    before = credentials.read_text()
-    assert call(ROOT / "infra" / "new-secrets.sh", credentials).returncode != 0
-    assert (credentials.read_text(), credentials.stat().st_mode & 0o777) == (before, 0o600)
+def test_secrets_are_private_and_a_second_call_only_adds_those_that_are_missing(credentials):
+    lines = credentials.read_text().splitlines()
+    credentials.write_text("\n".join(lines[3:]))
+    call(ROOT / "infra" / "new-secrets.sh", credentials, check=True)
+    now = credentials.read_text().splitlines()
+    assert (now[: len(lines) - 3], len(now), credentials.stat().st_mode & 0o777) == (
+        lines[3:],
+        len(lines),
+        0o600,
+    )
 
 
-def test_s3_turns_a_stranger_away(s3):
-    with pytest.raises(urllib.error.HTTPError, match="403"):
-        urllib.request.urlopen(f"{s3['AWS_ENDPOINT_URL']}/team")
+def test_no_port_beyond_loopback_takes_a_write_without_credentials(s3, mlflow_server):
+    """The manifests' 0.0.0.0 is another loopback address here."""
+    parents = [
+        psutil.Process(servers.STARTED[name].pid) for name in ("weed", "socat", Path(sys.executable).name)
+    ]
+    sockets = [
+        each
+        for parent in parents
+        for process in [parent, *parent.children(True)]
+        for each in listening(process)
+    ]
+    opened = {f"http://{each.ip}:{each.port}" for each in sockets if each.ip != "127.0.0.1"}
+    assert opened == {storage := s3["AWS_ENDPOINT_URL"], mlflow_server}
+
+    with requests.Session() as stranger:
+        stranger.trust_env = False
+        assert stranger.get(f"{storage}/team").status_code == 403
+        assert stranger.put(f"{storage}/team/file", data=b"x").status_code == 403
+        assert stranger.post(storage, data={"Action": "CreateUser", "UserName": "x"}).status_code in (
+            401,
+            403,
+        )
+        api = f"{mlflow_server}/api/2.0"
+        for path in "registered-models/create", "registered-models/alias", "users/create":
+            assert stranger.post(f"{api}/mlflow/{path}", json={"name": "x"}).status_code == 401
+        assert stranger.put(f"{api}/mlflow-artifacts/artifacts/file", data=b"x").status_code == 401
+        login = tuple(servers.MLFLOW_LOGIN.values())
+        assert stranger.post(f"{api}/mlflow/registered-models/create", json={"name": "x"}, auth=login).ok
+
+
+def listening(process):
+    with suppress(psutil.Error):  # socat's children come and go
+        return [each.laddr for each in process.net_connections() if each.status == "LISTEN"]
+    return []

@@ -19,9 +19,9 @@ grid: {protocols: [demo], variants: [small], seeds: [0]}
 
 
 @pytest.fixture
-def api(monkeypatch):
+def api(monkeypatch, releases):
     monkeypatch.setattr(server, "LONGEST_PAUSE", 0)
-    with serve() as api:
+    with serve(releases["2.15"]) as api:
         yield api
 
 
@@ -38,15 +38,16 @@ def test_a_run_starts_with_its_own_caching_and_account(api, submit, tmp_path):
     assert submit()[:2] == (0, f"{api.url}/#/runs/details/r1\n")
     assert submit().status == 0
     assert [each["display_name"] for each in api.experiments] == ["team-study"]
-    tasks = api.runs[0]["pipeline_spec"]["pipeline_spec"]["components"]["comp-grid"]["dag"]["tasks"]
-    assert tasks["train"]["cachingOptions"] == {"enableCache": True}
-    assert not tasks["publish"]["cachingOptions"].get("enableCache")
+    tasks = api.runs[0]["pipeline_spec"]["pipeline_spec"]["components"]
+    assert tasks["comp-job"]["dag"]["tasks"]["train"]["cachingOptions"] == {"enableCache": True}
+    (publish,) = (task for key, task in tasks["comp-study"]["dag"]["tasks"].items() if "publish" in key)
+    assert not publish["cachingOptions"].get("enableCache")
     assert api.runs[0]["service_account"] == "trainer"
 
 
-def test_a_token_and_a_private_ca_open_a_multi_user_cluster(submit, tmp_path):
+def test_a_token_and_a_private_ca_open_a_multi_user_cluster(submit, releases, tmp_path):
     (token := tmp_path / "token").write_text("hunter2\n")
-    with serve(files := certificate(tmp_path)) as api:
+    with serve(releases["2.15"], files := certificate(tmp_path)) as api:
         api.login = "Authorization", "Bearer hunter2"
         login = "--host", api.url, "--token-file", token
         assert "Give its CA with --ca" in submit(*login, "--namespace", "team").err
@@ -82,6 +83,35 @@ def test_an_invalid_study_never_reaches_the_server(api, submit, tmp_path):
     assert outcome.status == 1
     assert 'Did you mean "geodesic"?' in outcome.err
     assert api.experiments == []
+
+
+def test_the_oldest_server_refuses_what_only_a_later_one_takes(api, submit, tmp_path):
+    (tmp_path / "cluster.yaml").write_text("pipelines_version: 2.18")
+    assert "unknown template format" in submit().err and api.runs == []
+
+
+@pytest.mark.parametrize(
+    ("image", "fault"),
+    [
+        ("headpose:latest", "a placeholder"),
+        ("REGISTRY/headpose@sha256:DIGEST", "a placeholder"),
+        ("team.example/headpose:1.2", "a tag"),
+    ],
+)
+def test_an_image_without_a_digest_never_reaches_the_server(api, submit, image, fault):
+    outcome = submit("--image", image)
+    assert outcome.status == 1 and f"is {fault}" in outcome.err and api.experiments == []
+
+
+def test_it_uploads_versions_and_schedules_one(api, submit):
+    assert submit("--upload")[:2] == (0, f"{api.url}/#/pipelines/details/p1/version/v1\n")
+    assert submit("--schedule", "0 3 * * 1", "--set=epochs=3").out.endswith("/#/recurringrun/details/s1\n")
+    (schedule,) = api.schedules
+    assert schedule["pipeline_version_reference"]["pipeline_version_id"] == "v2" and api.runs == []
+    assert schedule["trigger"]["cron_schedule"]["cron"] == "0 0 3 * * 1"
+    assert schedule["runtime_config"]["parameters"] == {"data_version": "", "settings": '{"epochs": 3}'}
+    assert "not a cron line" in submit("--schedule", "weekly").err
+    assert "change the grid" in submit("--set=grid.seeds=[0, 1]").err
 
 
 def test_credentials_are_not_sent_in_the_clear():

@@ -2,24 +2,33 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from unittest import mock
 
 import pytest
+import torch
 from support import ROOT, reword
 
 from headpose.inference.card import Card
 from headpose.kubeflow import pod
 from headpose.kubeflow.capture import capture
-from headpose.stages.work import Graph
+from headpose.stages import run as stages
+from headpose.stages.work import Graph, Work
 
 JOB_STAGES = "train", "export", "evaluate"
 
 
 def snapshot(study):
-    return capture(study.project, study.project.params, "run").text()
+    return capture(study.project, study.project.params, "run").packed()
+
+
+def by_title(answer):
+    runs = json.loads(answer)
+    jobs = {job: json.loads(runs.pop(job)) for job, text in list(runs.items()) if text.startswith("{")}
+    return runs | {f"{stage} {job}": run for job, own in jobs.items() for stage, run in own.items()}
 
 
 def pending(runs):
@@ -27,17 +36,21 @@ def pending(runs):
     return {title for title, run in runs.items() if run == runs["publish"]} - {"plan", "publish"}
 
 
-def plan(study):
+def plan(study, settings=""):
     text = snapshot(study)
     with mock.patch.dict(os.environ), mock.patch("sys.path", list(sys.path)):
-        return json.loads(pod.plan(text))
+        return by_title(pod.plan(text, "", settings))
 
 
 def run_all(study):
     runs = plan(study)
     for work in Graph(study.study).work[1:]:
-        with mock.patch.dict(os.environ), mock.patch("sys.path", list(sys.path)):
-            pod.run(*work, runs[str(work)])
+        run(work, runs)
+
+
+def run(work, runs):
+    with mock.patch.dict(os.environ), mock.patch("sys.path", list(sys.path)):
+        pod.run(*work, runs[str(work)])
 
 
 @pytest.fixture(scope="module")
@@ -87,14 +100,38 @@ def test_a_change_misses_the_cache_only_where_it_matters(study, tmp_path):
     }
 
 
+def test_settings_as_an_input_retrain_only_what_they_change(study):
+    runs = plan(study, "{variants.own.epochs: 2}")
+    assert pending(runs) == {"report", *(f"{stage} mine-own-0" for stage in JOB_STAGES)}
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_a_pod_that_cannot_use_its_gpu_fails_at_once_with_the_cause(study, capsys):
+    runs = plan(study, "{epochs: 2}")
+    os.environ |= {"HEADPOSE_NEEDS_GPU": "true", "HEADPOSE_REPORTS": ""}
+    with pytest.raises(SystemExit):
+        run(Work("train", "mine-own-0"), runs)
+    assert re.search("asked for a GPU, and cannot use one: .*(driver|CPUs only)", capsys.readouterr().err)
+
+
+def test_a_task_that_refused_its_input_answers_its_retry_without_the_work(study, capsys):
+    runs = plan(study, "{datasets.mine.min_coverage: 1.0}")
+    with mock.patch("headpose.stages.run.run", wraps=stages.run) as stage:
+        for _ in range(2):
+            with pytest.raises(SystemExit):
+                run(Work("validate", "mine"), runs)
+            assert "min_coverage" in capsys.readouterr().err
+    assert stage.call_count == 1
+
+
 def test_an_image_with_other_comments_repeats_nothing_and_one_with_other_training_code_retrains(
     study, tmp_path
 ):
     def pending_in_new_image():
-        script = "import sys; from headpose.kubeflow import pod; print(pod.plan(sys.argv[1]))"
+        script = "import sys; from headpose.kubeflow import pod; print(pod.plan(sys.argv[1], '', ''))"
         env = os.environ | {"PYTHONPATH": str(tmp_path / "src")}
         return pending(
-            json.loads(subprocess.check_output([sys.executable, "-c", script, snapshot(study)], env=env))
+            by_title(subprocess.check_output([sys.executable, "-c", script, snapshot(study)], env=env))
         )
 
     reword(package := shutil.copytree(ROOT / "src", tmp_path / "src") / "headpose")

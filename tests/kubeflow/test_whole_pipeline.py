@@ -10,6 +10,7 @@ import pytest
 from driving import run_pipeline, shell, with_own_data
 from mlflow import MlflowClient
 
+from headpose.stages.table import STAGES
 from headpose.storage.buckets import Bucket
 
 pytestmark = pytest.mark.cluster
@@ -60,7 +61,7 @@ def cluster(laptop, tmp_path_factory, s3, mlflow_server):
             **outcome._asdict(),
             trained=set(re.findall(r"train (\S+): done", outcome.err)),
             executed=[
-                name for name in re.findall(r"Executing task .*?'([a-z]+)", outcome.err) if name != "grid"
+                name for name in re.findall(r"Executing task .*?'([a-z]+)", outcome.err) if name in STAGES
             ],
             results=(root / "reports" / "results.csv").read_text(),
             page=(root / "reports" / "index.html").read_text(),

@@ -11,6 +11,7 @@ from headpose.errors import HeadposeError
 from headpose.geometry import rotations
 from headpose.models import lwposr
 from headpose.models.backbones import timm_key
+from headpose.models.error_head import ErrorHead
 from headpose.models.geometry import project
 from headpose.models.losses import LOSSES, orthogonality
 from headpose.models.network import PoseNetwork, check_choices
@@ -134,7 +135,7 @@ def test_an_export_that_differs_from_torch_fails(tmp_path):
             return images.flatten(1)[:, :9] * (int(images.shape[0]) - 2)
 
     model = network(backbone="lwposr", image_size=32)
-    model.backbone = DependsOnTheBatch()
+    model.backbone, model.error_head = DependsOnTheBatch(), ErrorHead(9)
     with pytest.raises(HeadposeError, match="differs from torch"):
         write_onnx(model, FACES, tmp_path / "model.onnx")
 

@@ -21,7 +21,7 @@ NAME = "headpose-mine"
 
 def runs(workspace):
     experiment = workspace.mlflow.get_experiment_by_name("headpose").experiment_id
-    return workspace.mlflow.search_runs([experiment], order_by=["start_time"])
+    return sorted(workspace.mlflow.search_runs([experiment]), key=lambda run: run.info.run_name)
 
 
 def champion(workspace):
@@ -38,7 +38,7 @@ def publish_only(workspace, variant):
 
 
 def check_the_store_shows_the_files(workspace):
-    parent, small, brief = runs(workspace)
+    parent, brief, small = runs(workspace)
     row = pd.read_csv(workspace.project.reports / "results.csv").iloc[0]
     history = pd.read_csv(workspace.project.history("mine-small-0"))
     curve = workspace.mlflow.get_metric_history(small.info.run_id, "val_geodesic")

@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from headpose.datasets.parts import select
 from headpose.errors import HeadposeError
 from headpose.geometry import rotations
 from headpose.geometry.rotations import AXES
+from headpose.inference.card import Card
 from headpose.storage import images
 from headpose.study.config import Protocol
 from headpose.study.params import parse_yaml
@@ -21,6 +24,11 @@ from headpose.study.params import parse_yaml
 def table(heads):
     """160 heads with boxes, and no split."""
     return read_heads(heads).dropna().drop(columns="split")[:160].reset_index(drop=True)
+
+
+def data_docs(workspace):
+    newest = max(workspace.root.glob("reports/data_docs/mine/validations/**/*.html"), key=os.path.getmtime)
+    return re.search(r"Status:.*?(Failed|Succeeded)", newest.read_text(), re.DOTALL)[1]
 
 
 def labels_of(workspace):
@@ -42,8 +50,9 @@ def test_a_few_bad_samples_are_named_and_counted_and_many_stop_the_run(workspace
     assert "'=gone.jpg" in (workspace.project.prepared("mine") / "dropped.csv").read_text()
     table.loc[30:50, "yaw"] = ""
     workspace.use_labels(table)
-    workspace.stage("plan")
-    assert "more than the 5%" in workspace.failing_stage("prepare", "mine")
+    workspace.prepare()
+    assert "more than the 5%" in workspace.failing_stage("validate", "mine")
+    assert "Failed" in data_docs(workspace)
 
 
 def test_great_expectations_stops_bad_labels(workspace, table):
@@ -73,8 +82,8 @@ def test_images_with_no_face_are_counted_and_too_many_stop_the_run(workspace, ta
     assert labels_of(workspace).loc[0, ["x", "y", "width", "height"]].tolist() == [0, 0, 80, 60]
 
 
-def in_a_car(table):
-    turned = rotations.from_euler([35, 0, 0]) @ rotations.from_euler(table[AXES])
+def mounted(table, angles):
+    turned = rotations.from_euler(angles) @ rotations.from_euler(table[AXES])
     return table.assign(**dict(zip(AXES, rotations.to_euler(turned).T, strict=True)))
 
 
@@ -85,9 +94,11 @@ def in_a_car(table):
         (lambda table: table.assign(pitch=-table.pitch), 1e-6),
         (lambda table: table.assign(pitch=table.roll, roll=-table.pitch), 1e-6),
         (lambda table: table.assign(**np.radians(table[AXES] * [1, 1, -1])), 1e-6),
-        (in_a_car, 10),
+        (lambda table: mounted(table, [35, 0, 0]), 5),
+        (lambda table: mounted(table, [0, -25, 0]), 5),
+        (lambda table: mounted(table, [0, 25, 0]), 5),
     ],
-    ids=["yaw", "pitch", "swap", "radians", "mount"],
+    ids=["yaw", "pitch", "swap", "radians", "in a car", "from above", "from below"],
 )
 def test_labels_against_the_faces_stop_the_run_and_the_given_line_fixes_them(
     workspace, table, spoil, tolerance
@@ -95,6 +106,7 @@ def test_labels_against_the_faces_stop_the_run_and_the_given_line_fixes_them(
     workspace.use_labels(spoil(table))
     workspace.prepare()
     line = re.search(r"angles: \{.*\}", workspace.failing_stage("validate", "mine")).group()
+    assert data_docs(workspace) == "Failed"
     workspace.edit({"datasets.mine.angles": parse_yaml(line, "")["angles"]})
     workspace.prepare()
     workspace.stage("validate", "mine")
@@ -121,7 +133,7 @@ def test_the_label_sheet_is_drawn(workspace):
 def people(count, frames=5, **columns):
     subjects = np.repeat([f"p{number}" for number in range(count)], frames)
     names = [f"{subject}/{index}" for index, subject in enumerate(subjects)]
-    blank = {"split": "", "held_out": False, "dropped": ""} | dict.fromkeys(
+    blank = {"split": "", "held_out": False, "seen": False, "dropped": ""} | dict.fromkeys(
         [*AXES, "x", "y", "width", "height"], 1.0
     )
     return pd.DataFrame({"name": names, "digest": names, "subject": subjects} | blank | columns)
@@ -136,6 +148,19 @@ def sides(labels):
 def test_every_side_has_people_of_its_own(count):
     subjects = [set(rows.subject) for rows in sides(people(count)).values()]
     assert all(subjects) and sum(map(len, subjects)) == len(set.union(*subjects)) == count
+
+
+@pytest.mark.parametrize("count", range(8, 16))
+def test_no_one_person_is_a_whole_held_out_side(count):
+    assert all(rows.subject.nunique() >= 2 for rows in sides(people(count)).values())
+
+
+def test_people_whom_a_starting_model_knows_stay_in_training():
+    labels = people(30)
+    before = sides(labels)
+    known = [before[side].subject.iloc[0] for side in ("validation", "test")]
+    after = sides(labels.assign(seen=labels.subject.isin(known)))
+    assert set(after["train"].subject) == {*before["train"].subject, *known}
 
 
 def test_new_people_move_no_one():
@@ -157,16 +182,66 @@ def test_a_person_on_both_sides_and_a_dataset_of_two_are_refused():
         sides(people(3, frames=1))
 
 
-def test_without_subjects_neighbouring_frames_stay_together_and_the_user_is_told(workspace, table):
+def test_without_subjects_a_new_row_moves_no_face_and_the_user_is_told(workspace, table):
+    def sides_of_names():
+        workspace.prepare()
+        assert "no subject column" in workspace.stage("split", "mine").err
+        manifests = [
+            json.loads(workspace.project.manifest("mine", each).read_text()) for each in ("train", "test")
+        ]
+        parts = {side: part["mine"] for manifest in manifests for side, part in manifest.items()}
+        return {name: side for side in parts for name in select(labels_of(workspace), parts[side]).name}
+
     for number, image in enumerate(table.image):
         shutil.copyfile(image, workspace.root / f"frame_{number}.jpg")
     frames = table.drop(columns="subject").assign(image=[f"frame_{number}.jpg" for number in table.index])
+    workspace.use_labels(frames.drop(77))
+    before = sides_of_names()
     workspace.use_labels(frames.sample(frac=1, random_state=0))
+    assert before.items() < sides_of_names().items()
+
+
+def test_score_takes_the_protocols_test_part_and_leaves_out_what_the_model_has_seen(
+    workspace, model, table, tmp_path
+):
+    table = table.assign(subject=table.groupby("subject").ngroup())
+    workspace.use_labels(table)
+    workspace.edit({"grid.variants": ["brief"]})
+    workspace.split()
+    workspace.train("mine-brief-0")
+    own, trained = (
+        workspace.project.model("mine-brief-0"),
+        Card.load(workspace.project.model("mine-brief-0")).data["mine"]["faces"],
+    )
+    scores = json.loads((workspace.project.evaluation("mine-brief-0") / "scores.json").read_text())["scores"]
+    assert json.loads(succeed("score", own, "mine", cwd=workspace.root).out) == scores["mine"]
+
+    outside = succeed("score", own, workspace.root / "labels.csv", cwd=tmp_path)
+    assert (
+        json.loads(outside.out)["n"] == len(table) - trained and f"Leaving out {trained} faces" in outside.err
+    )
+    strangers = (
+        read_heads(Path(table.image[0]).with_name("labels.csv")).dropna().drop(columns="split")[200:240]
+    )
+    strangers.assign(subject=strangers.groupby("subject").ngroup()).to_csv(tmp_path / "strangers.csv")
+    assert json.loads(succeed("score", own, tmp_path / "strangers.csv").out)["n"] == 40
+
+
+def test_a_datasets_own_column_names_can_be_declared(workspace, table):
+    workspace.use_labels(table[:20].rename(columns={"image": "File", "yaw": "pan", "pitch": "tilt"}))
+    line = re.search(r"columns: \{.*\}", workspace.failing_stage("plan")).group()
+    workspace.edit({"datasets.mine.columns": parse_yaml(line, "")["columns"]})
     workspace.prepare()
-    assert "no subject column" in workspace.stage("split", "mine").err
-    labels = labels_of(workspace)
-    in_order = labels.subject[labels.name.str.extract(r"(\d+)")[0].astype(int).argsort()]
-    assert (in_order != in_order.shift()).sum() == in_order.nunique() == 20
+    assert np.allclose(labels_of(workspace)[AXES], table[:20][AXES])
+
+
+def test_the_cache_keeps_only_the_faces_of_todays_grid(workspace, table):
+    workspace.edit({"grid.variants": ["brief"], "datasets.mine.check_geometry": False})
+    for yaw in 1.0, 2.0:
+        workspace.use_labels(table[:60].assign(yaw=yaw))
+        workspace.prepare()
+        workspace.train("mine-brief-0")
+        assert len(list(workspace.project.cache.glob("faces/*.rgb"))) == 2  # training and validation
 
 
 def test_prepare_and_predict_mean_the_same_face_beside_a_passenger(workspace, real_data, model, tmp_path):

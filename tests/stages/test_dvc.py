@@ -1,5 +1,6 @@
 """What a change reruns, with real DVC, on a copy of the source that the tests may edit."""
 
+import io
 import json
 import os
 import re
@@ -78,7 +79,7 @@ def append(path, text="\nCHANGED = 1\n"):
 
 def test_a_run_ends_with_the_results_and_a_rerun_does_nothing(reproduced):
     assert re.search(r"mine +own +0 +mine", reproduced.output) and "headpose ui" in reproduced.output
-    columns = "protocol,variant,seed,dataset,n,coverage,yaw,pitch,roll,mae,geodesic,maev"
+    columns = "protocol,variant,seed,dataset,n,coverage,yaw,pitch,roll,mae,geodesic,maev,people"
     assert reproduced.report("results.csv").splitlines()[0] == columns
     store = reproduced.project.store_file.read_bytes()
     assert ran(dvc(reproduced, "repro")) == {"plan", "publish"}
@@ -175,6 +176,30 @@ def test_a_kill_in_any_stage_or_ctrl_c_changes_no_result(reproduced, changed):
     assert (
         changed.mlflow.get_model_version_by_alias("headpose-mine", "champion").tags["job"] == "mine-small-0"
     )
+
+
+@pytest.mark.cluster
+def test_an_experiment_logs_its_run_and_promotes_nothing(reproduced, tmp_path):
+    shutil.copytree(reproduced.root.parent / "src", tmp_path / "src")
+    study = Workspace(shutil.copytree(reproduced.root, tmp_path / "project"))
+    for command in (
+        "config user.name test",
+        "config user.email test@localhost",
+        "add -A",
+        "commit -qm results",
+    ):
+        subprocess.run(["git", *command.split()], cwd=study.root, check=True)
+    for place, epochs in ([], 9), (["--temp"], 2):
+        assert "promotes nothing" in dvc(
+            study, "exp", "run", *place, "-S", f"defaults.epochs={epochs}", "-S", "grid.variants=[small]"
+        )
+    assert len(study.mlflow.search_model_versions()) == 1
+    runs = study.mlflow.search_runs(["1"], "tags.`dvc.experiment` = 'true'")
+    shown = pd.read_csv(io.StringIO(dvc(study, "exp", "show", "--csv"))).dropna(subset="Experiment")
+    logged = {int(run.data.params["epochs"]): run.data.metrics["mine_mae"] for run in runs}
+    assert dict(zip(shown["defaults.epochs"], shown["mine-small-0.mine.mae"], strict=True)) == logged
+    assert set(logged) == {2, 9}
+    assert "new champion" in dvc(study, "repro")
 
 
 @pytest.mark.cluster

@@ -1,6 +1,7 @@
 """The ingredients of `small` and `best`."""
 
 import copy
+import re
 
 import numpy as np
 import pytest
@@ -97,20 +98,24 @@ def test_a_teacher_moves_each_label_halfway_to_its_answer(finished, model):
         assert np.allclose(rotations.geodesic(blend, end), rotations.geodesic(true, answers) / 2)
 
 
+def people_of(model):
+    return {person for source in lineage.read_lineage(model) for person in source.people}
+
+
 def test_a_student_is_marked_and_inherits_its_teachers_people(workspace, model):
     """The student's own faces are of other people, so it can know the teacher's only through the teacher."""
     student = workspace.project.model(JOB)
     workspace.edit({"datasets.mine": {"render": {"count": 60, "seed": 1}}, "grid.variants": ["brief"]})
     workspace.split()
     workspace.train(JOB)
-    alone, own_people = (student / WEIGHTS).read_bytes(), lineage.read_people(student)
-    assert not own_people & lineage.read_people(model)
+    alone, own_people = (student / WEIGHTS).read_bytes(), people_of(student)
+    assert not own_people & people_of(model)
     workspace.edit({"variants.brief.teacher": str(model)})
     workspace.train(JOB)
     workspace.stage("report")
     assert (student / WEIGHTS).read_bytes() != alone
     assert f"{Card.load(model).fingerprint} as its teacher" in Card.load(student).starting_weights["source"]
-    assert lineage.read_people(student) == own_people | lineage.read_people(model)
+    assert people_of(student) == own_people | people_of(model)
     assert "brief†" in workspace.report()
 
 
@@ -120,9 +125,11 @@ def test_a_test_person_known_to_an_earlier_model_stops_the_run(key, workspace, m
     workspace.use_labels(table.assign(split=["test"] * 40 + ["train"] * 160))
     workspace.edit({f"variants.brief.{key}": str(model), "datasets.mine.check_geometry": False})
     workspace.prepare()
-    assert f"`{key}` was trained on" in workspace.failing_stage("split", "mine")
+    assert "`init_from` or `teacher` was trained on" in workspace.failing_stage("split", "mine")
 
 
 def test_a_missing_teacher_stops_the_plan(workspace):
     workspace.edit({"variants.brief.teacher": "nowhere"})
-    assert "variants.brief.teacher: nowhere is not a model folder" in workspace.failing_stage("plan")
+    assert re.search(
+        "variants.brief.teacher: .*nowhere is not a model folder", workspace.failing_stage("plan")
+    )

@@ -1,4 +1,8 @@
+import copy
+import functools
+import itertools
 import json
+import math
 import shutil
 import socket
 
@@ -92,6 +96,98 @@ def test_rerouted_convolutions_give_the_same_values_and_gradients(kernel, stride
         [out, *torch.autograd.grad(out.sin().sum(), [maps, layer.weight])] for out in (rerouted, layer(maps))
     )
     torch.testing.assert_close(ours, plain, atol=1e-4, rtol=1e-4)
+
+
+def lwposr(half=None, compile=False, **settings):
+    torch.manual_seed(0)
+    settings = Settings(**{"backbone": "lwposr", "image_size": 32, "optimizer": "muon", "clip": 1} | settings)
+    return Learner(PoseNetwork(settings), settings, hardware.Hardware(torch.device("cpu"), half, compile))
+
+
+BATCH = (
+    torch.rand(16, 3, 32, 32),
+    torch.tensor(rotations.from_euler(np.linspace(-40, 40, 48).reshape(16, 3))).float(),
+)
+
+
+def weights_of(learner):
+    return torch.cat([each.detach().flatten() for each in learner.network.parameters()])
+
+
+@pytest.mark.parametrize("halves", itertools.permutations([None, torch.bfloat16, torch.float16], 2))
+def test_a_checkpoint_resumes_in_another_precision_and_layout(halves, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(hardware.Hardware, "layout", lambda *_: torch.contiguous_format)
+        first = lwposr(halves[0], backbone="test_resnet", weights="random")
+    first.scaler.load_state_dict(first.scaler.state_dict() | {"scale": 8.0})
+    first.step(*BATCH, 1)
+    monkeypatch.setattr(hardware.Hardware, "layout", lambda *_: torch.channels_last)
+    second = lwposr(halves[1], backbone="test_resnet", weights="random")
+    second.restore(copy.deepcopy(first.state()))
+    assert any(not weight.is_contiguous() for weight in second.optimizers[0].state)
+    for ours, theirs in zip(second.optimizers, first.optimizers, strict=True):
+        torch.testing.assert_close(ours.state_dict()["state"], theirs.state_dict()["state"])
+        strides = [
+            (value.stride(), weight.stride())
+            for weight, state in ours.state.items()
+            for value in state.values()
+            if value.ndim
+        ]
+        assert strides and all(moment == weight for moment, weight in strides)
+
+
+@pytest.mark.parametrize("backbone", ["lwposr", "test_resnet"])
+def test_the_last_layer_runs_in_float32_and_the_error_head_reads_its_inputs(backbone):
+    learner = lwposr(torch.bfloat16, backbone=backbone, weights="random")
+    with learner.hardware.autocast():
+        outputs, features = learner.network.read(BATCH[0])
+    assert outputs.dtype == torch.float32 and (outputs != outputs.bfloat16()).float().mean() > 0.9
+    assert features.shape[1] > 9
+
+
+def test_an_overflow_in_one_optimisers_weights_skips_the_step_of_both():
+    learner = lwposr(torch.float16)
+    learner.scaler.load_state_dict(learner.scaler.state_dict() | {"scale": 8.0})
+    before, adams = weights_of(learner), learner.optimizers[0].param_groups[-1]["params"][0]
+    with adams.register_hook(lambda gradient: gradient + math.inf):
+        learner.step(*BATCH, 1)
+    assert weights_of(learner).equal(before) and learner.scaler.get_scale() == 4
+    learner.step(*BATCH, 1)
+    assert weights_of(learner).isfinite().all() and not weights_of(learner).equal(before)
+
+
+def test_out_of_memory_halves_the_part_and_goes_on():
+    def small_card(module, inputs):
+        if len(inputs[0]) > 4:
+            raise torch.OutOfMemoryError
+
+    learner, expected = lwposr(), lwposr()
+    learner.network.register_forward_pre_hook(small_card)
+    expected.faces_at_once = 4
+    for each in learner, expected:
+        each.step(*BATCH, 1)
+    assert learner.faces_at_once == 4 and weights_of(learner).equal(weights_of(expected))
+
+
+def test_where_compilation_fails_training_goes_on_eagerly_and_says_so(monkeypatch):
+    def no_headers(graph, inputs):
+        raise RuntimeError("Python.h: No such file or directory")
+
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=no_headers))
+    monkeypatch.setattr("headpose.training.learner.log.warning", (said := []).append)
+    learner, eager = (
+        lwposr(compile=each, backbone="test_resnet", weights="random") for each in (True, False)
+    )
+    for each in learner, eager:
+        each.step(*BATCH, 1)
+    assert "goes on eagerly" in said[0] and weights_of(learner).equal(weights_of(eager))
+
+
+def test_threads_follow_the_cpu_quota(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # which joblib reads beside the container's quota
+    torch.set_num_threads(2)
+    hardware.set_up("cpu", compile=False)
+    assert torch.get_num_threads() == 1
 
 
 def test_the_papers_optimiser_and_schedule():

@@ -5,12 +5,16 @@ import logging
 import os
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from headpose.errors import UsageError, suggest
-from headpose.registry.uris import model_folder
+from headpose.registry.uris import is_own, model_folder
 from headpose.study.config import Dataset
 from headpose.study.params import load_study
 from headpose.study.project import Project
+
+if TYPE_CHECKING:
+    from headpose.evaluation.standalone import Data
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +39,14 @@ def relocated(project: Project, key: str, value: str) -> str:
 
 
 def score(model: str, data: str, cropped: bool) -> None:
+    from headpose.datasets.lineage import read_lineage
     from headpose.evaluation.standalone import score
 
+    project = Project(Path.cwd())
+    own = project.params.exists() and is_own(project, load_study(project.params), model)
     with model_folder(model) as folder:
-        print(json.dumps(score(folder, find_dataset(data, cropped))))
+        sources = read_lineage(folder, project.identity if own else None)
+        print(json.dumps(score(folder, sources, find_data(data, cropped))))
 
 
 def labels(data: str, out: Path, cropped: bool) -> None:
@@ -46,20 +54,27 @@ def labels(data: str, out: Path, cropped: bool) -> None:
 
     if out.suffix.lower() not in (".jpg", ".png"):
         raise UsageError(f"--out {out}: name a .jpg or .png file.")
-    draw_labels(find_dataset(data, cropped), out)
+    draw_labels(find_data(data, cropped), out)
     log.info(
         f"Wrote {out}. Blue should follow the nose, green point down, and red leave the person's left ear."
     )
 
 
-def find_dataset(data: str, cropped: bool) -> Dataset:
+def find_data(data: str, cropped: bool) -> Data:
     """Return the dataset at a path, or one that params.yaml names, with all that it declares."""
-    project, dataset = Project(Path.cwd()), Dataset(path=data)
+    from headpose.evaluation.standalone import Data
+
+    project, found = Project(Path.cwd()), Data(Dataset(path=data))
     if project.params.exists():
-        for name, known in load_study(project.params).datasets.items():
+        study = load_study(project.params)
+        for name, known in study.datasets.items():
             if known.path and (name == data or project.locate(known.path).resolve() == Path(data).resolve()):
-                dataset = known.model_copy(update={"path": str(project.locate(known.path))})
-    return dataset.model_copy(update={"cropped": cropped or dataset.cropped})
+                divided = any(name in each.train and name in each.test for each in study.protocols.values())
+                located = known.model_copy(update={"path": str(project.locate(known.path))})
+                found = Data(located, name, project.identity, divided)
+    return found._replace(
+        dataset=found.dataset.model_copy(update={"cropped": cropped or found.dataset.cropped})
+    )
 
 
 def ui(port: int) -> None:

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from headpose.errors import HeadposeError, UsageError, cause
 from headpose.geometry.convention import Convention
 from headpose.inference.card import Card
 from headpose.inference.estimator import Estimator
-from headpose.inference.output import Rows, drawing_path, drawn, save_drawing
+from headpose.inference.output import Pending, Rows, drawing_path, drawn, pending, save_drawing
 from headpose.inference.predictor import Poses, Predictor
 from headpose.inference.sources import GivenBoxes, Source, list_sources
 from headpose.inference.video import Video, video_writer
@@ -49,19 +49,17 @@ def predict(
         options["region"] = camera(estimator.card, "region")
     predictor = Predictor(estimator, GivenBoxes(boxes, sources) if boxes else None, **options)
     convention = Convention(**camera(estimator.card, "angles")) if as_labelled else None
-    for path in [*drawings.values(), *filter(None, [out])]:
-        path.parent.mkdir(parents=True, exist_ok=True)
 
-    failed = 0
-    with (
-        out.open("w", encoding="utf-8", errors="surrogateescape") if out else nullcontext(sys.stdout) as file
-    ):
-        rows = Rows(file, json or (out is not None and out.suffix.lower() == ".jsonl"), convention)
+    failed, absent = 0, any(source.is_absent for source in sources)
+    with pending(out) if out else nullcontext(Pending(sys.stdout)) as output:
+        rows = Rows(output.file, json or (out is not None and out.suffix.lower() == ".jsonl"), convention)
         for are_images, group in groupby(sources, lambda source: source.is_image):
             run = write_images if are_images else write_videos
             for source, error in run(predictor, list(group), rows, drawings):
                 log.error(f"{source.name}: {cause(error)}")
                 failed += 1
+        output.worth_keeping = rows.count > 0
+        output.finished = not absent and failed < len(sources)
     log.info(f"{rows.count:,} rows from {len(sources) - failed:,} of {len(sources):,} inputs.")
     if failed:
         raise HeadposeError(f"{failed:,} of the inputs could not be read. They are named above.")
@@ -69,8 +67,7 @@ def predict(
 
 def camera(card: Card, key: str) -> Any:
     """Return the region or the angles that the training data declared."""
-    real = [about for about in card.data.values() if about["kind"] != "rendered"]
-    first, *others = (about["camera"][key] for about in real or card.data.values())
+    first, *others = (each[key] for each in card.cameras)
     if any(other != first for other in others):
         raise UsageError(
             f"The model's training sets declare different `{key}`, so there is no one to follow."
@@ -114,12 +111,14 @@ def write_videos(
 ) -> Failures:
     for source in sources:
         try:
-            if source.camera is None and not Path(source.name).is_file():
+            if source.is_absent:
                 raise ValueError("no such file")
             video = Video(Path(source.name) if source.camera is None else source.camera)
             with ExitStack() as stack:
                 bar = stack.enter_context(progress(source.label, video.length or None, "frames"))
                 record = stack.enter_context(video_writer(drawings[source], video.rate)) if drawings else None
+                if video.live:  # Ctrl-C is how a camera ends
+                    stack.enter_context(suppress(KeyboardInterrupt))
                 for frame, poses in predictor.video(source, video):
                     rows.write(source, poses, frame.number, frame.time)
                     if record:

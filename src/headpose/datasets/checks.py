@@ -14,6 +14,8 @@ from great_expectations.data_context.types.base import (
 )
 
 from headpose.datasets import shards
+from headpose.datasets.parts import kept
+from headpose.datasets.preparation import unreadable_fault
 from headpose.datasets.sample import NO_FACE
 from headpose.geometry.crop import BOX
 from headpose.geometry.rotations import AXES
@@ -47,6 +49,25 @@ def expectations(dataset: Dataset) -> list[Any]:
     ]
 
 
+def verdicts(
+    labels: pd.DataFrame, dataset: Dataset, geometry: list[str] | None, divided: bool
+) -> dict[str, list[str]]:
+    """Return the checks of the whole table, by their descriptions, each with the faults that it found."""
+    unreadable = unreadable_fault(labels, dataset)
+    found = {"Few samples are unreadable.": [unreadable] if unreadable else []}
+    if geometry is not None:
+        found["The labels fit the faces."] = geometry
+    if divided:
+        sides = kept(labels).groupby("subject").split.nunique()
+        mixed = sides.index[sides > 1]
+        found["Each person is on one side of the split column."] = [
+            f'Subject "{name}" is on two ({len(mixed):,} in all). Put each person on one side, and give '
+            "different people different names."
+            for name in mixed[:1]
+        ]
+    return found
+
+
 def with_derived_columns(labels: pd.DataFrame) -> pd.DataFrame:
     table = labels[labels.dropped.isin(["", NO_FACE])].reset_index(drop=True)
     matrices = shards.matrices(table)
@@ -59,7 +80,14 @@ def with_derived_columns(labels: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def run_checks(name: str, labels: pd.DataFrame, dataset: Dataset, docs: Path) -> tuple[int, list[str]]:
+def run_checks(
+    name: str,
+    labels: pd.DataFrame,
+    dataset: Dataset,
+    docs: Path,
+    geometry: list[str] | None = None,
+    divided: bool = False,
+) -> tuple[int, list[str]]:
     """Validate the table and write Data Docs. Return the number of checks, and a line for each failure."""
     site = {
         "class_name": "SiteBuilder",
@@ -79,18 +107,28 @@ def run_checks(name: str, labels: pd.DataFrame, dataset: Dataset, docs: Path) ->
         .add_dataframe_asset(name)
         .add_batch_definition_whole_dataframe(name)
     )
-    suite = context.suites.add(gx.ExpectationSuite(name, expectations(dataset)))
+    found = verdicts(labels, dataset, geometry, divided)
+    columns = {description: description.rstrip(".").lower() for description in found}
+    whole = [
+        expect.ExpectColumnMaxToBeBetween(column=column, max_value=0, description=description)
+        for description, column in columns.items()
+    ]
+    suite = context.suites.add(gx.ExpectationSuite(name, expectations(dataset) + whole))
     definition = context.validation_definitions.add(
         gx.ValidationDefinition(name=name, data=batch, suite=suite)
     )
-    table = with_derived_columns(labels)
+    table = with_derived_columns(labels).assign(**{columns[each]: len(found[each]) for each in found})
     outcome = definition.run(batch_parameters={"dataframe": table}, result_format="SUMMARY")
     context.build_data_docs()
-    return len(outcome.results), [explain(check, table) for check in outcome.results if not check.success]
+    return len(outcome.results), [
+        explain(check, table, found) for check in outcome.results if not check.success
+    ]
 
 
-def explain(check: Any, table: pd.DataFrame) -> str:
+def explain(check: Any, table: pd.DataFrame, found: dict[str, list[str]]) -> str:
     line = f"Expected: {check.expectation_config.description}"
+    if faults := found.get(check.expectation_config.description):
+        return "\n    ".join([line, *faults])
     if rows := check.result.get("partial_unexpected_index_list"):
         return (
             f"{line} Faults: {check.result['unexpected_count']:,}, as in {'; '.join(table.origin[rows[:3]])}."

@@ -9,9 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from headpose.datasets.sample import NO_FACE, OUT_OF_RANGE, UNREADABLE, Label, Sample
+from headpose.datasets.sample import NO_FACE, OUT_OF_RANGE, THUMBNAIL, UNREADABLE, Label, Sample
 from headpose.errors import cause
-from headpose.geometry.crop import BOX, STORED_SCALE, Box, square
+from headpose.geometry.crop import BOX, STORED_SCALE, Box, box_fault, square
 from headpose.geometry.rotations import AXES
 from headpose.inference import framing
 from headpose.inference.mtcnn import MTCNN
@@ -50,6 +50,7 @@ class Extractor:
             return row | {"dropped": dropped.args[0], "detail": dropped.args[1]}
         pixels, left, top = surroundings(data, image, box)
         row |= dict(zip(BOX, map(float, box), strict=True))
+        row["thumbnail"] = THUMBNAIL(image, box).tobytes()
         return row | {"dropped": "", "digest": digest(data), "left": left, "top": top, "pixels": pixels}
 
     def read_label(self, sample: Sample) -> Label:
@@ -65,9 +66,8 @@ class Extractor:
 
     def find_box(self, sample: Sample, label: Label, image: np.ndarray) -> Box:
         if label.box is not None:
-            x, y, width, height = label.box
-            if not (min(width, height) >= 4 and -width < x < image.shape[1] and -height < y < image.shape[0]):
-                raise Dropped(UNREADABLE, f"{sample.origin}: the box is under 4 pixels or outside the image")
+            if fault := box_fault(label.box, image.shape):
+                raise Dropped(UNREADABLE, f"{sample.origin}: {fault}")
             return label.box
         mtcnn = detector(self.detector_folder)
         if label.head:

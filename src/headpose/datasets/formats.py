@@ -1,5 +1,6 @@
 """Recognise a dataset from what is at its path."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,12 +48,14 @@ def refuse_missing(paths: dict[str, Path]) -> None:
         raise HeadposeError("\n".join(lines))
 
 
-def list_dataset(path: Path, files: list[str] | None = None) -> Listing:
+def list_dataset(
+    path: Path, columns: Mapping[str, str] | None = None, files: list[str] | None = None
+) -> Listing:
     """`files` lists a folder of which only the tables are on this machine."""
     if not (files or path.exists()):
         raise HeadposeError(f"{path} does not exist. Give a 300W-LP, AFLW2000 or BIWI folder, or a CSV.")
     if path.is_file():
-        return label_table.list_samples(path)
+        return label_table.list_samples(path, columns or {})
     files = (
         [name for name in files if is_visible(name, SKIPPED_FOLDERS)]
         if files
@@ -63,7 +66,7 @@ def list_dataset(path: Path, files: list[str] | None = None) -> Listing:
     if any(name.lower().endswith(".mat") for name in files):
         return face_alignment.list_samples(str(path), files)
     if len(tables := [name for name in files if name.lower().endswith(SUFFIXES)]) == 1:
-        return label_table.list_samples(path / tables[0])
+        return label_table.list_samples(path / tables[0], columns or {})
     raise HeadposeError(
         f"{path} is not a dataset. Expected .jpg and .mat files (300W-LP, AFLW2000), _rgb.png and "
         "_pose.txt files (BIWI), or the path of one CSV with image, yaw, pitch and roll."

@@ -17,9 +17,11 @@ from headpose.study.config import Angles
 
 SAMPLE = 400
 VIEW = Crop(size=96, scale=2, lift=0)
-# The eyes, nose and mouth corners of 300W-LP's mean face, in about millimetres
-FIVE_POINTS = np.array([[-32, -24, -92], [32, -24, -92], [0, 5, -125], [-28, 44, -93], [28, 44, -93]])
-MOUNT_LIMIT = 22  # degrees; the landmarks themselves are off by up to half of this
+# Where MTCNN puts the eyes, nose and mouth corners, in about millimetres: a least-squares fit to 300W-LP,
+# BIWI's training people and rendered heads. On those, its pitch is this share of the true one.
+FIVE_POINTS = np.array([[-32, -35, 8], [32, -35, 8], [0, -1, -23], [-27, 35, 4], [27, 35, 4]])
+PITCH_SHARE = 0.7
+MOUNT_LIMIT = 18  # degrees; on one person, the landmarks themselves can be off by 12
 RADIANS = "The angles all lie within ±2π, so they look like radians."
 
 
@@ -49,7 +51,7 @@ def seen_angles(prepared: Path, faces: pd.DataFrame) -> np.ndarray:
 def from_landmarks(points: np.ndarray) -> np.ndarray:
     """Fit an affine camera to the mean face, and return the angles of the nearest rotation."""
     rows = np.linalg.lstsq(FIVE_POINTS - FIVE_POINTS.mean(axis=0), points - points.mean(axis=0))[0].T
-    return rotations.folded_euler(rotations.project(np.vstack([rows, np.zeros(3)])))
+    return rotations.folded_euler(rotations.project(np.vstack([rows, np.zeros(3)]))) / [1, PITCH_SHARE, 1]
 
 
 def compare(seen: np.ndarray, labels: np.ndarray, declared: Angles) -> list[str]:
@@ -75,13 +77,12 @@ def compare(seen: np.ndarray, labels: np.ndarray, declared: Angles) -> list[str]
         causes.append(
             f"The labels' {' and '.join(wrong)} go against the faces' landmarks: a flipped or swapped axis."
         )
-    frontal = np.abs(seen).max(axis=1) < 20  # where the landmarks are at their best
+    frontal = np.abs(seen[:, 0]) < 45  # a limit on pitch would pull the estimate towards the labels' mean
     if not changes and strength.any() and frontal.sum() >= 10:
         turns = rotations.from_euler(labels[frontal]) @ rotations.from_euler(seen[frontal]).mT
         if rotations.geodesic(offset := rotations.project(turns.mean(axis=0)), np.eye(3)) > MOUNT_LIMIT:
-            changes["mount"] = (
-                declared.convention.from_camera(offset).round(2 * (declared.units == "radians")).tolist()
-            )
+            mount = declared.convention.from_camera(offset).round(2 * (declared.units == "radians"))
+            changes["mount"] = (mount + 0.0).tolist()  # without -0.0
             causes.append(
                 "Faces that look at the camera are labelled as turned, so the labels are in another frame, "
                 "such as a car's. The mount below is a rough estimate: measure it if you can."

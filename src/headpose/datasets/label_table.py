@@ -1,9 +1,7 @@
 """A spreadsheet of one's own labels."""
 
-import math
 import os
-import re
-from collections import Counter
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from unicodedata import normalize
@@ -12,16 +10,18 @@ from headpose.datasets.sample import Label, Listing, Sample
 from headpose.errors import HeadposeError
 from headpose.geometry.crop import BOX
 from headpose.geometry.rotations import AXES
-from headpose.storage.files import digest
 from headpose.storage.tables import Row, numbers, read_rows
 
 SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(["validation", "valid", "val"], "validation")
-BLOCKS = 20
+DECLARE = (
+    "If it has other names, add them to the dataset in params.yaml, as in  "
+    "columns: {image: file, yaw: pan, pitch: tilt}"
+)
 
 
-def list_samples(path: Path) -> Listing:
+def list_samples(path: Path, columns: Mapping[str, str]) -> Listing:
     samples, file, folder = [], str(path), str(path.parent)
-    for row in read_rows(path, ["image", *AXES], [*BOX, "subject", "split"]):
+    for row in read_rows(path, ["image", *AXES], [*BOX, "subject", "split"], columns, DECLARE):
         origin, name = f"{path.name}, row {row.number}", row.cells["image"].replace("\\", "/")
         samples.append(
             Sample(
@@ -40,8 +40,7 @@ def list_samples(path: Path) -> Listing:
         raise HeadposeError(
             f"{path} has x and y, but a box needs width and height too. Add or rename columns."
         )
-    has_subjects = "subject" in row.cells
-    return Listing("csv", samples if has_subjects else in_blocks(samples), has_subjects=has_subjects)
+    return Listing("csv", samples, has_subjects="subject" in row.cells)
 
 
 def parse_split(row: Row, origin: str) -> str:
@@ -59,23 +58,3 @@ def parse_label(row: Row) -> Label:
             raise ValueError(f"{name} is empty")
     has_box = {*BOX} <= row.cells.keys() and any(map(row.cells.get, BOX))  # a width alone is the image's
     return Label(angles, numbers(row, BOX) if has_box else None)
-
-
-def in_blocks(samples: list[Sample]) -> list[Sample]:
-    """Stand in for subjects with runs of consecutive file names, which keeps most neighbours together."""
-    order = sorted(
-        {(s.split, s.name) for s in samples}, key=lambda pair: (pair[0], natural(pair[1]), pair[1])
-    )
-    sizes = Counter(split for split, _ in order)
-    subjects, seen = {}, Counter[str]()
-    for split, name in order:
-        if seen[split] % math.ceil(sizes[split] / BLOCKS) == 0:
-            block = f"block_{digest([split, name, len(samples)])[:8]}"
-        subjects[split, name] = block
-        seen[split] += 1
-    return [sample._replace(subject=subjects[sample.split, sample.name]) for sample in samples]
-
-
-def natural(name: str) -> str:
-    """Return a key that sorts frame_2 before frame_10."""
-    return re.sub(r"\d+", lambda number: number.group().zfill(20), name)

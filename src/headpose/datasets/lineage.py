@@ -1,34 +1,74 @@
-"""The people whom a model has been trained on, through every fine-tuning and teacher, kept as hashes."""
+"""The faces and people that a model has been trained on, through every fine-tuning and teacher, as hashes."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
-from headpose.errors import HeadposeError
+import pandas as pd
+
+from headpose.inference.card import Card
 from headpose.storage.files import digest, read_json, write_json
 
 PEOPLE = "people.json"
+GROUP = "~"  # starts a subject that stands in for a missing one
+# Any dataset may have a subject "1", "s01" or "a". Such a name is one person only within its dataset.
+SERIAL = re.compile(rf"\D*\d+|.|{GROUP}.*")
 
 
 def pseudonym(subject: str) -> str:
     return digest(subject)[:12]
 
 
-def read_people(model: Path) -> set[str]:
-    return set(read_json(model / PEOPLE))
+def scope_of(kind: str, project: str, dataset: str) -> str:
+    """Return what tells a dataset's subjects from another's of the same names."""
+    return digest([project, dataset])[:12] if kind == "csv" else kind
 
 
-def write_people(model: Path, subjects: Iterable[str], inherited: set[str]) -> None:
-    write_json(model / PEOPLE, sorted(inherited | set(map(pseudonym, subjects))))
+@dataclass(frozen=True)
+class Source:
+    """The training faces of one dataset."""
+
+    scope: str | None  # None in a model of format 2, which recorded only names
+    people: list[str]
+    images: list[str] = field(default_factory=list)
+    own: list[str] = field(default_factory=list)  # in format 2: the scopes of its datasets, where known
+
+    @classmethod
+    def of(cls, scope: str, faces: pd.DataFrame) -> "Source":
+        return cls(scope, sorted(map(pseudonym, faces.subject.unique())), sorted(set(faces.digest.str[:16])))
+
+    def knows(self, labels: pd.DataFrame, scope: str) -> pd.Series:
+        shown, people = labels.digest.fillna("").str[:16].isin(self.images), set(self.people)
+        related = shown.any() or self.scope in (None, scope)
+        names = [name for name in labels.subject.unique() if pseudonym(name) in people]
+        if self.scope is None and not names and (scope in self.own or has_blocks_of(labels, people)):
+            return labels.split != "test"  # it had no subjects, so any of these may have been trained on
+        return shown | labels.subject.isin([name for name in names if related or not SERIAL.fullmatch(name)])
 
 
-def refuse_known_people(models: dict[str, Path], test: Mapping[str, Any]) -> None:
-    for key, model in models.items():
-        known = read_people(model)
-        for dataset, part in test.items():
-            if seen := [subject for subject in part["subjects"] if pseudonym(subject) in known]:
-                raise HeadposeError(
-                    f'the model of `{key}` was trained on "{seen[0]}", who is in the test part of '
-                    f"{dataset} ({len(seen)} in all). Test on other people, or use another model. "
-                    "If this is another person of the same name, rename the subject."
-                )
+def has_blocks_of(labels: pd.DataFrame, people: set[str]) -> bool:
+    """In place of subjects, format 2 named runs of files by their first one and the number of rows."""
+    rows = zip(labels.split, labels.name, strict=True)
+    return any(pseudonym(f"block_{digest([*row, len(labels)])[:8]}") in people for row in rows)
+
+
+def read_lineage(model: Path, project: str | None = None) -> list[Source]:
+    """`project` is the identity of the project that made the model, where that is known."""
+    card = Card.load(model)
+    stored = read_json(card.verified(model, PEOPLE))
+    if isinstance(stored, dict):
+        return [Source(**each) for each in stored["sources"]]
+    tables = [name for name, about in card.data.items() if about["kind"] == "csv"]
+    return [Source(None, stored, own=[scope_of("csv", project, name) for name in tables] if project else [])]
+
+
+def write_lineage(model: Path, sources: Iterable[Source]) -> None:
+    unique = {digest(fields): fields for fields in map(asdict, sources)}
+    write_json(model / PEOPLE, {"sources": list(unique.values())})
+
+
+def seen(sources: Iterable[Source], labels: pd.DataFrame, scope: str) -> pd.Series:
+    """Say which rows of a label table show a face, or a person, that was trained on."""
+    people = {subject for source in sources for subject in labels.subject[source.knows(labels, scope)]}
+    return labels.subject.isin(people)

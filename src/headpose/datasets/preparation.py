@@ -9,7 +9,6 @@ import pandas as pd
 from headpose.datasets import shards
 from headpose.datasets.extraction import Extractor
 from headpose.datasets.sample import REPEATED, UNREADABLE, Listing
-from headpose.errors import HeadposeError
 from headpose.geometry import rotations
 from headpose.geometry.crop import BOX
 from headpose.inference.mtcnn_graphs import write_graphs
@@ -36,6 +35,10 @@ def prepare_listing(name: str, listing: Listing, dataset: Dataset, folder: Path)
         labels[rotations.AXES] = rotations.to_euler(matrices)
     angles = labels[rotations.AXES].abs()
     labels[rotations.AXES] = labels[rotations.AXES].mask((angles > 180) & (angles <= 360), rotations.wrap)
+    if not listing.has_subjects:
+        from headpose.datasets.groups import group_faces
+
+        labels["subject"] = group_faces(labels)
     repeated = (labels.dropped == "") & labels.duplicated(["name", "split", "subject", *rotations.AXES, *BOX])
     labels.loc[repeated, "dropped"] = REPEATED
     labels.loc[repeated, "detail"] = labels.origin + ": the same as an earlier row"
@@ -45,9 +48,9 @@ def prepare_listing(name: str, listing: Listing, dataset: Dataset, folder: Path)
     write_csv(folder / "dropped.csv", dropped[["name", "dropped", "detail"]])
     reasons = "".join(f", {count:,} {reason}" for reason, count in counts.items())
     log.info(f"{name}: {len(labels) - len(dropped):,} of {len(labels):,} faces kept{reasons}.")
-    check_unreadable(name, dropped.detail[dropped.dropped == UNREADABLE], len(labels), dataset)
+    name_unreadable(name, dropped.detail[dropped.dropped == UNREADABLE])
 
-    labels.drop(columns="detail").to_parquet(folder / shards.LABELS)
+    labels.drop(columns=["detail", "thumbnail"]).to_parquet(folder / shards.LABELS)
     summary = {
         "format": 2,
         "kind": listing.kind,
@@ -58,13 +61,18 @@ def prepare_listing(name: str, listing: Listing, dataset: Dataset, folder: Path)
     write_json(folder / shards.SUMMARY, summary)
 
 
-def check_unreadable(name: str, details: pd.Series, listed: int, dataset: Dataset) -> None:
+def name_unreadable(name: str, details: pd.Series) -> None:
     lines = [f"  {detail}" for detail in details[:NAMED]]
     if len(details) > NAMED:
         lines.append(f"  and {len(details) - NAMED:,} more, in the prepared dataset's dropped.csv")
-    if len(details) > dataset.max_unreadable * listed:
-        limit = f"{dataset.max_unreadable:.0%} that max_unreadable allows"
-        heading = f"{name}: {len(details):,} of {listed:,} samples are unreadable, more than the {limit}:"
-        raise HeadposeError("\n".join([heading, *lines, "Fix them, or delete them from the dataset."]))
     if lines:
-        log.warning("\n".join([f"{name}: going on without these unreadable samples:", *lines]))
+        log.warning("\n".join([f"{name}: these samples are unreadable:", *lines]))
+
+
+def unreadable_fault(labels: pd.DataFrame, dataset: Dataset) -> str | None:
+    if (count := (labels.dropped == UNREADABLE).sum()) <= dataset.max_unreadable * len(labels):
+        return None
+    return (
+        f"{count:,} of {len(labels):,} samples are unreadable, more than the {dataset.max_unreadable:.0%} "
+        "that max_unreadable allows. Fix those that were named, or delete them from the dataset."
+    )

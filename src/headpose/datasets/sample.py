@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from headpose.geometry.crop import Box
+from headpose.geometry.crop import Box, Crop
+
+THUMBNAIL = Crop(size=12, scale=1.0, lift=0)  # by which near-duplicates are found
 
 # Why a sample is dropped
 UNREADABLE, NO_FACE, OUT_OF_RANGE, REPEATED = "unreadable", "no face", "outside the protocol", "repeated"

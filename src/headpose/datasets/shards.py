@@ -20,7 +20,7 @@ MATRIX = [f"r{row}{column}" for row in range(3) for column in range(3)]
 SCHEMA = pa.schema(
     [(name, pa.string()) for name in ["name", "origin", "subject", "split", "dropped", "detail", "digest"]]
     + [(name, pa.float64()) for name in [*AXES, *BOX, "left", "top"]]
-    + [("held_out", pa.bool_())]
+    + [("held_out", pa.bool_()), ("thumbnail", pa.binary())]
 )
 PIXELS = pa.schema([("pixels", pa.large_binary())])
 SHARD_BYTES = 256 * 2**20

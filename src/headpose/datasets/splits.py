@@ -14,6 +14,7 @@ from headpose.storage.files import digest
 from headpose.study.config import Protocol
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.08
+FEWEST_PEOPLE = 2  # on a held-out side, where that is no more than a third
 
 Tables = dict[str, pd.DataFrame]
 
@@ -21,13 +22,25 @@ log = logging.getLogger(__name__)
 
 
 def split_protocol(protocol: Protocol, tables: Tables) -> dict[str, dict[str, Part]]:
-    """Return the parts of each side: train, validation and test."""
+    """Return the parts of each side. The column `seen` marks the people whom a starting model knows."""
     test = {name: test_rows(tables[name], name in protocol.train) for name in protocol.test}
+    for name, rows in test.items():
+        if known := sorted(set(kept(rows).subject[rows.seen])):
+            raise HeadposeError(
+                f'The model of `init_from` or `teacher` was trained on "{known[0]}", who is in the '
+                f"test part of {name} ({len(known)} in all). Test on other people, or use another model. "
+                "If this is another person of the same name, rename the subject."
+            )
     train, validation = {}, {}
     for name in protocol.train:
         rest = trainable_rows(tables[name]).drop(test[name].index if name in test else [], errors="ignore")
         validation[name] = validation_rows(rest)
         train[name] = rest.drop(validation[name].index)
+        if validation[name].seen.any():
+            raise HeadposeError(
+                f"The model of `init_from` or `teacher` was trained on everyone who could validate {name}. "
+                "Add other people, or use another model."
+            )
     check_no_shared_subject(train, validation, "train", "validation")
     for side, rows in ("train", train), ("validation", validation):
         check_no_shared_subject(rows, test, side, "test")
@@ -69,18 +82,24 @@ def test_rows(labels: pd.DataFrame, also_trained_on: bool) -> pd.DataFrame:
 
 
 def validation_rows(labels: pd.DataFrame) -> pd.DataFrame:
-    declared = labels.split == "validation"
-    return labels[declared] if declared.any() else by_hash(labels, "validation", VALIDATION_SHARE)
+    declared = labels[labels.split == "validation"]
+    if declared.empty:
+        return by_hash(labels, "validation", VALIDATION_SHARE)
+    return declared if declared.seen.all() else declared[~declared.seen]
 
 
 def by_hash(labels: pd.DataFrame, side: str, share: float) -> pd.DataFrame:
     """Return the subjects whose name hashes below the share, so that new labels move no one.
 
-    Among few subjects, chance may pick none, or far too many. Then the lowest hashes decide.
+    Among few subjects, chance may pick too few, or far too many. Then the lowest hashes decide.
+    Those whom a starting model has seen stay in training.
     """
     draws = {name: int(digest([side, name])[:8], 16) / 16**8 for name in kept(labels).subject.unique()}
-    count = min(sum(draw < share for draw in draws.values()), len(draws) // 3)
-    return labels[labels.subject.isin(sorted(draws, key=draws.__getitem__)[: max(count, 1)])]
+    count = min(max(sum(draw < share for draw in draws.values()), FEWEST_PEOPLE), max(len(draws) // 3, 1))
+    ranked, seen = sorted(draws, key=draws.__getitem__), set(labels.subject[labels.seen])
+    unseen = [name for name in ranked if name not in seen]
+    chosen = [name for name in ranked[:count] if name not in seen] or unseen[:1] or ranked[:1]
+    return labels[labels.subject.isin(chosen)]
 
 
 def images_in(tables: Iterable[pd.DataFrame]) -> set[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 import pandas as pd
 
@@ -11,7 +12,7 @@ from headpose.inference.card import Card
 from headpose.study.config import Job, Study
 from headpose.study.project import Project
 
-COLUMNS = ["protocol", "variant", "seed", "dataset", "n", "coverage", *METRICS]
+COLUMNS = ["protocol", "variant", "seed", "dataset", "n", "coverage", *METRICS, "people"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Result:
     latency_ms: float
     scores: dict[str, dict[str, float]]  # by test set
     starting_scores: dict[str, dict[str, float]]  # of the model that was fine-tuned, if any
+    starting_validation: float | None  # its geodesic error
 
     @cached_property
     def history(self) -> pd.DataFrame:
@@ -57,8 +59,17 @@ class Results:
         return [(name, dataset) for name in protocols for dataset in self.study.protocols[name].test]
 
     def best(self, protocol: str) -> Result:
-        """Validation chooses, never a test set."""
-        return min(self.of(protocol), key=lambda result: result.card.validation_geodesic)
+        """Return the best seed of the variant with the best mean. Validation chooses, never a test set."""
+        variants = filter(None, (self.of(protocol, variant) for variant in self.study.grid.variants))
+        seeds = min(variants, key=lambda seeds: fmean(each.card.validation_geodesic for each in seeds))
+        return min(seeds, key=lambda each: each.card.validation_geodesic)
+
+    def better_start(self, protocol: str) -> Result | None:
+        """Return the job whose starting model is the best, if no training has beaten that."""
+        tuned = [each for each in self.of(protocol) if each.starting_validation is not None]
+        start = min(tuned, key=lambda each: each.starting_validation or 0, default=None)
+        unbeaten = start and (start.starting_validation or 0) <= self.best(protocol).card.validation_geodesic
+        return start if unbeaten else None
 
     def table(self) -> pd.DataFrame:
         rows = [

@@ -22,7 +22,7 @@ TRUE, PREDICTED = ([f"{kind}_{axis}" for axis in AXES] for kind in ("true", "pre
 class Scorer:
     def __init__(self, model: Path) -> None:
         self.card = Card.load(model)
-        self.graph = PoseGraph(model / GRAPH)
+        self.graph = PoseGraph(self.card.verified(model, GRAPH))
 
     def estimate(self, prepared: Path, labels: pd.DataFrame) -> Estimates:
         batches = []
@@ -50,4 +50,5 @@ class Scorer:
 def summarize(predictions: pd.DataFrame, part: Part) -> dict[str, float]:
     """Return the columns of results.csv from `n` on."""
     counts = {"n": len(predictions), "coverage": round(part["faces"] / (part["faces"] + part["missed"]), 4)}
-    return counts | {name: round(float(predictions[name].mean()), 4) for name in METRICS}
+    means = {name: round(float(predictions[name].mean()), 4) for name in METRICS}
+    return counts | means | {"people": len(part["subjects"])}

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headpose.geometry import rotations
+from headpose.geometry.crop import box_fault
 from headpose.inference import framing
 from headpose.inference.card import GRAPH, Card
 from headpose.inference.graph import Estimates, PoseGraph, loading
-from headpose.inference.mtcnn import MTCNN
+from headpose.inference.mtcnn import MTCNN, NETWORKS
 from headpose.storage import images
 
 Image = np.ndarray | bytes | str | Path
@@ -46,7 +47,9 @@ class Estimator:
     def __init__(self, folder: Path, threads: int = 0) -> None:
         """Load a model folder. `threads` bounds the cores that one call uses; 0 is all of them."""
         self.card = Card.load(folder)
-        self.graph = PoseGraph(folder / GRAPH, threads)
+        self.graph = PoseGraph(self.card.verified(folder, GRAPH), threads)
+        for name in NETWORKS:
+            self.card.verified(folder, f"{name}.onnx")
         with loading(folder):
             self.detector = MTCNN(folder, threads)
 
@@ -76,7 +79,7 @@ class Estimator:
         rgb = [as_rgb(picture, color) for picture in pictures]
         given = [None] * len(rgb) if boxes is None else boxes
         found = [
-            self.find(image, cropped) if own is None else as_boxes(own)
+            self.find(image, cropped) if own is None else as_boxes(own, image.shape)
             for image, own in zip(rgb, given, strict=True)
         ]
         pairs = [(image, box) for image, faces in zip(rgb, found, strict=True) for box in faces]
@@ -119,12 +122,11 @@ def as_rgb(image: Image, color: Color | None) -> np.ndarray:
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if color == "bgr" else np.ascontiguousarray(image[..., :3])
 
 
-def as_boxes(boxes: ArrayLike) -> np.ndarray:
+def as_boxes(boxes: ArrayLike, shape: Sequence[int]) -> np.ndarray:
     array = np.asarray(boxes, dtype=float)
-    if array.size and (
-        array.shape[-1:] != (4,) or not np.isfinite(array).all() or (array[..., 2:] <= 0).any()
-    ):
-        raise ValueError(
-            f"A box is x, y, width and height, with a positive size. These are not: {array.tolist()}."
-        )
-    return array.reshape(-1, 4)
+    if array.size and array.shape[-1:] != (4,):
+        raise ValueError(f"A box is x, y, width and height. These are not: {array.tolist()}.")
+    for number, box in enumerate(array := array.reshape(-1, 4)):
+        if fault := box_fault(box, shape):
+            raise ValueError(f"Box {number}, {box.tolist()}: {fault}.")
+    return array

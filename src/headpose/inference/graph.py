@@ -40,6 +40,8 @@ class PoseGraph:
         options.intra_op_num_threads = threads or cv2.getNumberOfCPUs()  # which respects a container's limit
         options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to decoding
         gpu = [name for name in onnxruntime.get_available_providers() if name == "CUDAExecutionProvider"]
+        if gpu:
+            onnxruntime.preload_dlls()  # or it misses the CUDA libraries that pip has installed
         with loading(path):
             self.session = onnxruntime.InferenceSession(path, options, [*gpu, "CPUExecutionProvider"])
 

@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 import onnxruntime as ort
 
+NETWORKS = "pnet", "rnet", "onet"
 THRESHOLDS = (0.6, 0.7, 0.7)  # the least face probability that P-Net, R-Net and O-Net pass
 FACTOR = 0.709  # between the sides of two pyramid levels
 WINDOW, STRIDE = 12, 2  # of P-Net, in pixels of a level
@@ -55,7 +56,7 @@ class MTCNN:
         options.enable_mem_pattern = False  # it would keep a plan for every input shape ever seen
         self._pnet, self._rnet, self._onet = (
             ort.InferenceSession(folder / f"{name}.onnx", options, providers=["CPUExecutionProvider"])
-            for name in ("pnet", "rnet", "onet")
+            for name in NETWORKS
         )
 
     def detect(self, images: Sequence[np.ndarray], min_face: float = 20) -> list[Detections]:

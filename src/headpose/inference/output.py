@@ -2,9 +2,12 @@
 
 import csv
 import json
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -15,8 +18,42 @@ from headpose.inference.drawing import draw_axes
 from headpose.inference.estimator import Pose
 from headpose.inference.sources import Source
 from headpose.storage import images
+from headpose.storage.files import atomically
 
 COLUMNS = ["source", "frame", "track", *BOX, *AXES, "time", "expected_error"]
+TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape"}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Pending:
+    """An output that is being written, and what its writer says of it in the end."""
+
+    file: TextIO
+    finished: bool = False
+    worth_keeping: bool = True
+
+
+@contextmanager
+def pending(path: Path) -> Iterator[Pending]:
+    """Write to NAME.partial, which replaces an earlier file only when it is finished."""
+    if path.exists() and not path.is_file():  # such as a pipe, which has nothing to lose
+        with path.open("w", **TEXT) as file:
+            yield Pending(file)
+        return
+    (path := path.resolve()).parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        with partial.open("w", **TEXT) as file:
+            yield (output := Pending(file))
+        if output.finished or (output.worth_keeping and not path.exists()):
+            partial.replace(path)
+        elif not output.worth_keeping:
+            partial.unlink()
+    finally:
+        if partial.exists():
+            log.warning(f"{path.name} is left as it was. The rows so far are in {partial.name}.")
 
 
 class Rows:
@@ -61,4 +98,5 @@ def drawn(image: np.ndarray, poses: Iterable[Pose]) -> np.ndarray:
 
 
 def save_drawing(image: np.ndarray, poses: Iterable[Pose], path: Path) -> None:
-    path.write_bytes(images.encode(drawn(image, poses), path.suffix))
+    with atomically(path) as partial:
+        partial.write_bytes(images.encode(drawn(image, poses), path.suffix))

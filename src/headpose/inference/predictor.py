@@ -34,7 +34,7 @@ class Predictor:
 
     def image(self, source: Source) -> tuple[np.ndarray, Poses]:
         image = images.decode(Path(source.name).read_bytes())
-        boxes = self.boxes(source, 0) if self.boxes else self.find(image)
+        boxes = self.boxes(source, 0, image.shape) if self.boxes else self.find(image)
         return image, dict(enumerate(self.estimator(image, color="rgb", boxes=boxes)))
 
     def find(self, image: np.ndarray) -> np.ndarray:
@@ -45,7 +45,11 @@ class Predictor:
         tracker = Tracker(self.estimator.detector)
         for frame, detected in read_ahead(self.with_detections(video), 0 if video.live else FRAMES_AHEAD):
             if self.boxes or self.cropped:
-                given = self.boxes(source, frame.number) if self.boxes else self.find(frame.image)
+                given = (
+                    self.boxes(source, frame.number, frame.image.shape)
+                    if self.boxes
+                    else self.find(frame.image)
+                )
                 tracks = tracker.follow_boxes(given, frame.time)
             else:
                 tracks = tracker.follow(frame.image, frame.time, detected)

@@ -1,5 +1,6 @@
 """What `predict` is given: images, folders, videos, cameras, and boxes from the user's own detector."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headpose.errors import HeadposeError
-from headpose.geometry.crop import BOX
+from headpose.geometry.crop import BOX, box_fault
 from headpose.storage.files import files_below
 from headpose.storage.tables import numbers, read_rows
 
@@ -29,6 +30,8 @@ IMAGES = (
 )
 VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".mts", ".3gp", ".gif")
 
+log = logging.getLogger(__name__)
+
 
 class Source(NamedTuple):
     name: str  # as the user gave it
@@ -37,6 +40,10 @@ class Source(NamedTuple):
     @property
     def camera(self) -> int | None:
         return int(self.name) if self.name.isdecimal() and not Path(self.name).exists() else None
+
+    @property
+    def is_absent(self) -> bool:
+        return self.camera is None and not Path(self.name).is_file()
 
     @property
     def is_image(self) -> bool:
@@ -68,25 +75,33 @@ class GivenBoxes:
 
     def __init__(self, path: Path, sources: Sequence[Source]) -> None:
         known = {Path(source.name).resolve(): source.name for source in sources}
-        self.boxes = defaultdict[tuple[str, int], list](list)
+        self.path, self.boxes, unused = path, defaultdict[tuple[str, int], dict](dict), []
         for row in read_rows(path, BOX, ["source", "image", "frame"]):
             try:
                 if not (name := row.cells.get("source") or row.cells.get("image")):
                     raise ValueError("it names no source or image")
                 box, (frame,) = numbers(row, BOX), numbers(row, ["frame"]) if row.cells.get("frame") else (0,)
-                if min(box[2:]) <= 0:
-                    raise ValueError("the box has no size")
+                if fault := box_fault(box):
+                    raise ValueError(fault)
             except ValueError as error:
                 raise HeadposeError(
                     f"{path}, row {row.number}: {error}. Fix the row, or delete it."
                 ) from None
             places = (folder.joinpath(name.replace("\\", "/")).resolve() for folder in (Path(), path.parent))
             if source := next((known[place] for place in places if place in known), None):
-                self.boxes[source, int(frame)].append(box)
+                self.boxes[source, int(frame)][row.number] = box
+            else:
+                unused.append(row.number)
         if not self.boxes:
             raise HeadposeError(
                 f"{path} names none of the inputs. Write paths as from here, or from its folder."
             )
+        if unused:
+            log.warning(f"{path}: {len(unused):,} rows name none of the inputs, such as row {unused[0]}.")
 
-    def __call__(self, source: Source, frame: int) -> np.ndarray:
-        return np.reshape(self.boxes.get((source.name, frame), []), (-1, 4))
+    def __call__(self, source: Source, frame: int, shape: Sequence[int]) -> np.ndarray:
+        boxes = self.boxes.get((source.name, frame), {})
+        for row, box in boxes.items():
+            if fault := box_fault(box, shape):
+                raise ValueError(f"{self.path}, row {row}: {fault}. Fix the row, or delete it.")
+        return np.reshape(list(boxes.values()), (-1, 4))

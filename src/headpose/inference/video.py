@@ -54,16 +54,24 @@ class Video:
 
 @contextmanager
 def video_writer(path: Path, rate: float) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yield a function that adds an RGB frame to an MP4 file."""
-    writer = cv2.VideoWriter()
+    """Yield a function that adds an RGB frame to an MP4 file, which gets its name once it is whole."""
+    writer, partial, written = cv2.VideoWriter(), path.absolute().with_suffix(".partial.mp4"), 0
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fault = OSError(f"{path} cannot be written. The disk may be full.")
 
     def write(image: np.ndarray) -> None:
+        nonlocal written
         size, codec = image.shape[1::-1], cv2.VideoWriter.fourcc(*"mp4v")
-        if not (writer.isOpened() or writer.open(str(path.absolute()), codec, rate, size)):
-            raise OSError(f"{path} cannot be written")
-        writer.write(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+        opened = writer.isOpened() or writer.open(str(partial), codec, rate, size)
+        if not (opened and writer.write(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))):
+            raise fault
+        written += 1
 
     try:
         yield write
     finally:
         writer.release()
+    if written:
+        if cv2.VideoCapture(str(partial)).get(cv2.CAP_PROP_FRAME_COUNT) != written:  # OpenCV does not tell
+            raise fault
+        partial.replace(path)

@@ -1,7 +1,8 @@
-"""Start a run on a Kubeflow Pipelines server, and wait for it."""
+"""A Kubeflow Pipelines server: upload a pipeline, start or schedule a run, and wait for it."""
 
 import json
 import logging
+import re
 import sys
 import time
 import warnings
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import kfp
@@ -84,19 +86,41 @@ class Server:
                 raise UsageError(f"{self.host} has several users. Name your profile with --namespace.")
         return client
 
-    def start(self, client: Client, pipeline: Path, experiment: str, name: str, account: str | None) -> str:
-        """Return the run's id."""
-        with self.explained():
-            found = client.create_experiment(experiment, namespace=self.namespace)
-            if not found.experiment_id:  # what the client makes of a login page
-                raise HeadposeError(f"{self.host} answered with a page, not as Kubeflow's API. {LOGIN}")
-            # Any other value of enable_caching would override each task's own choice.
-            return client.run_pipeline(
-                found.experiment_id, name, str(pipeline), enable_caching=None, service_account=account
-            ).run_id
+    def experiment(self, client: Client, name: str) -> str:
+        return self.answered(client.create_experiment(name, namespace=self.namespace).experiment_id)
 
-    def url(self, run_id: str) -> str:
-        return f"{self.host.rstrip('/')}/#/runs/details/{run_id}"
+    def answered(self, identifier: str | None) -> str:
+        if not identifier:  # what the client makes of a login page
+            raise HeadposeError(f"{self.host} answered with a page, not as Kubeflow's API. {LOGIN}")
+        return identifier
+
+    def start(self, client: Client, experiment: str, **run: Any) -> str:
+        """Return the run's id. Any other value of enable_caching would override each task's own choice."""
+        with self.explained():
+            return client.run_pipeline(self.experiment(client, experiment), enable_caching=None, **run).run_id
+
+    def upload(self, client: Client, pipeline: Path, name: str, title: str) -> dict[str, str]:
+        """Add a version to the pipeline of this name, which is created if need be."""
+        with self.explained():
+            if found := client.get_pipeline_id(name, self.namespace):
+                version = client.upload_pipeline_version(str(pipeline), title, found)
+            else:
+                found = self.answered(
+                    client.upload_pipeline(str(pipeline), name, namespace=self.namespace).pipeline_id
+                )
+                (version,) = client.list_pipeline_versions(found).pipeline_versions
+        return {"pipeline_id": found, "version_id": self.answered(version.pipeline_version_id)}
+
+    def schedule(self, client: Client, experiment: str, cron: str, **run: Any) -> str:
+        """Return the recurring run's id. Its runs never overlap, and missed ones are not made up."""
+        with self.explained():
+            found = self.experiment(client, experiment)
+            return client.create_recurring_run(
+                found, cron_expression=cron, no_catchup=True, **run
+            ).recurring_run_id
+
+    def url(self, page: str) -> str:
+        return f"{self.host.rstrip('/')}/#/{page}"
 
     def wait(self, client: Client, run_id: str) -> None:
         """Return if the run succeeds. kfp's own wait ends at a hiccup, and never for a canceled run."""
@@ -117,7 +141,16 @@ class Server:
                     break
             time.sleep(pause := min(2 * pause, LONGEST_PAUSE))
         if state != "SUCCEEDED":
-            raise HeadposeError("\n  ".join([f"The run ended as {state}: {self.url(run_id)}", *faults(run)]))
+            raise HeadposeError(
+                "\n  ".join([f"The run ended as {state}: {self.url(f'runs/details/{run_id}')}", *faults(run)])
+            )
+
+
+def cron_with_seconds(schedule: str) -> str:
+    """Kubeflow's first field is seconds, so it would misread the usual five."""
+    if len(fields := schedule.split()) not in (5, 6) or not re.fullmatch(r"[\w*/,? -]+", schedule):
+        raise UsageError(f'--schedule "{schedule}" is not a cron line. "0 3 * * 1" is Mondays at 3:00.')
+    return " ".join(["0", *fields][-6:])
 
 
 def faults(run: V2beta1Run) -> list[str]:

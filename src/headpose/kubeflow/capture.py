@@ -1,4 +1,4 @@
-"""Take a project's snapshot. DVC itself says what is tracked, changed and pushed."""
+"""Take a project's snapshot. DVC says what it tracks, and whether that has changed."""
 
 import json
 import logging
@@ -9,20 +9,20 @@ import tempfile
 from functools import cache
 from importlib.util import decode_source
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from headpose.datasets import formats
 from headpose.errors import HeadposeError
-from headpose.kubeflow.objects import inside
+from headpose.kubeflow.objects import Hashes, absent, expand, inside
 from headpose.kubeflow.snapshot import HELPERS, RemoteFiles, Snapshot
 from headpose.registry.uris import is_uri
 from headpose.stages.code_hash import plugin_modules
+from headpose.storage.buckets import Bucket
 from headpose.storage.files import ancestry
-from headpose.study.config import Study
+from headpose.study.config import Dataset, Study
 from headpose.study.params import load_study, parse_yaml
 from headpose.study.project import Project
 
-LIMIT = 100_000  # bytes: the snapshot is one argument of a command, and Linux allows 128 kB
 AWS_SETTINGS = {
     "endpointurl": "AWS_ENDPOINT_URL",
     "region": "AWS_DEFAULT_REGION",
@@ -38,13 +38,16 @@ AWS_SETTINGS = {
 log = logging.getLogger(__name__)
 
 
-def capture(project: Project, params: Path, command: Literal["compile", "run", "submit"]) -> Snapshot:
-    """`submit` takes only what is whole on S3, `compile` what DVC tracks if it can, and `run` the disk."""
+def capture(
+    project: Project, params: Path, command: Literal["compile", "run", "submit", "publish"]
+) -> Snapshot:
+    """`run` takes the files on disk, `compile` what DVC tracks if it can, and the others what is pushed."""
     study = load_study(params)
     files = {
         "params.yaml": params.read_text(encoding="utf-8-sig"),
         project.identity_file.name: project.identity,
     }
+    files |= {project.pins.name: project.pins.read_text()} if project.pins.exists() else {}
     snapshot = Snapshot(files=files | user_code(project, study), commit=project.commit())
     datasets = {path: name for name, path in study.paths.items()}
     weights = [
@@ -53,7 +56,13 @@ def capture(project: Project, params: Path, command: Literal["compile", "run", "
     for path in dict.fromkeys([*datasets, *(path for path in weights if path and not is_uri(path))]):
         try:
             if command != "run" or not project.locate(path).exists():
-                track(project, snapshot, path, path in datasets, must_be_pushed=command == "submit")
+                track(
+                    project,
+                    snapshot,
+                    path,
+                    study.datasets.get(datasets.get(path, "")),
+                    command,
+                )
         except HeadposeError as error:
             if command == "run" and path in datasets and not snapshot.outputs:
                 formats.refuse_missing({datasets[path]: project.locate(path)})
@@ -63,11 +72,6 @@ def capture(project: Project, params: Path, command: Literal["compile", "run", "
             snapshot.tracked.pop(path, None)
         if path not in snapshot.tracked:
             snapshot.home = str(project.root)
-    if (size := len(snapshot.text())) > LIMIT:
-        raise HeadposeError(
-            f"params.yaml, its .py files and the list of its .dvc files take {size:,} bytes, and {LIMIT:,} "
-            "can travel with a run. Move code into the image, or `dvc add` folders in place of single files."
-        )
     return snapshot
 
 
@@ -85,7 +89,7 @@ def user_code(project: Project, study: Study) -> dict[str, str]:
     return {name: decode_source(path.read_bytes()) for name, path in sorted(places.items())}
 
 
-def track(project: Project, snapshot: Snapshot, path: str, is_dataset: bool, must_be_pushed: bool) -> None:
+def track(project: Project, snapshot: Snapshot, path: str, dataset: Dataset | None, command: str) -> None:
     """Add the outputs of `dvc add` that hold a path, and the images that it names."""
     inside(project.root, place := project.relative(str(project.locate(path))))
     read = cache(lambda name: read_output(project.root / f"{name}.dvc"))
@@ -100,7 +104,7 @@ def track(project: Project, snapshot: Snapshot, path: str, is_dataset: bool, mus
         )
     snapshot.outputs |= outputs
     snapshot.tracked[path], snapshot.remote = place, connect(project)
-    held = {image: holder(image) for image in (named_images(project, snapshot, path) if is_dataset else [])}
+    held = {image: holder(image) for image in (named_images(project, snapshot, dataset) if dataset else [])}
     loose = [image for image, found in held.items() if not found]
     # Among tracked images, one that exists nowhere is a bad row, which prepare will name.
     if stray := loose if loose == list(held) else [each for each in loose if (project.root / each).exists()]:
@@ -110,7 +114,13 @@ def track(project: Project, snapshot: Snapshot, path: str, is_dataset: bool, mus
         )
     outputs |= {name: md5 for found in held.values() for name, md5 in found.items()}
     snapshot.outputs |= outputs
-    check_status(project, list(outputs), snapshot.remote if must_be_pushed else None)
+    check_unchanged(project, outputs)
+    if command == "submit" and not snapshot.remote.startswith("s3://"):
+        raise HeadposeError(
+            "DVC's default remote is not on S3. Run: dvc remote add --default NAME s3://BUCKET/dvc"
+        )
+    if command in ("submit", "publish"):
+        check_pushed(Bucket(snapshot.remote), outputs)
 
 
 def read_output(file: Path) -> str | None:
@@ -122,15 +132,12 @@ def read_output(file: Path) -> str | None:
     raise HeadposeError(f"{file} is not what `dvc add` writes in DVC 3. Delete it, and add its data again.")
 
 
-def named_images(project: Project, snapshot: Snapshot, path: str) -> list[str]:
+def named_images(project: Project, snapshot: Snapshot, dataset: Dataset) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
-        root = project.root if project.locate(path).exists() else Path(scratch)
-        here = root == project.root
-        samples = (
-            formats.list_dataset(project.locate(path)).samples
-            if here
-            else RemoteFiles(snapshot, root).samples(path)
-        )
+        if (path := project.locate(str(dataset.path))).exists():
+            root, samples = project.root, formats.list_dataset(path, dataset.columns).samples
+        else:
+            root, samples = Path(scratch), RemoteFiles(snapshot, Path(scratch)).samples(dataset)
     return sorted(
         {
             each.name if Path(each.name).is_absolute() else os.path.relpath(each.image, root)
@@ -159,25 +166,18 @@ def connect(project: Project) -> str:
     return settings["url"]
 
 
-def check_status(project: Project, outputs: list[str], remote: str | None) -> None:
-    """Refuse data that differs from its .dvc file, or that the remote lacks."""
-    here = [f"{path}.dvc" for path in outputs if (project.root / path).exists()]
-    if here and (
-        changed := " ".join(file.removesuffix(".dvc") for file in dvc(project, "status", "--", *here))
-    ):
+def check_unchanged(project: Project, outputs: Hashes) -> None:
+    """Refuse data that differs from its .dvc file: the pods would quietly train on the older version."""
+    if not (here := [f"{path}.dvc" for path in outputs if (project.root / path).exists()]):
+        return
+    command = [sys.executable, "-m", "dvc", "status", "--json", "--", *here]
+    if (done := subprocess.run(command, cwd=project.root, capture_output=True, text=True)).returncode:
+        raise HeadposeError(f"`dvc status` failed: {done.stderr.strip()}")
+    if changed := " ".join(file.removesuffix(".dvc") for file in json.loads(done.stdout)):
         raise HeadposeError(f"{changed} has changed since it was added. Run: dvc add {changed} && dvc push")
-    if remote and not remote.startswith("s3://"):
-        raise HeadposeError(
-            "DVC's default remote is not on S3. Run: dvc remote add --default NAME s3://BUCKET/dvc"
-        )
-    options = ["--granular", "--not-in-remote", "--"]
-    if remote and (absent := dvc(project, "data status", *options, *outputs).get("not_in_remote")):
-        others = f" and {len(absent) - 1:,} more" if absent[1:] else ""
-        raise HeadposeError(f"{remote} lacks {min(absent)}{others}. Run: dvc push")
 
 
-def dvc(project: Project, command: str, *arguments: str) -> Any:
-    call = [sys.executable, "-m", "dvc", *command.split(), "--json", *arguments]
-    if (done := subprocess.run(call, cwd=project.root, capture_output=True, text=True)).returncode:
-        raise HeadposeError(f"`dvc {command}` failed: {done.stderr.strip()}")
-    return json.loads(done.stdout)
+def check_pushed(remote: Bucket, outputs: Hashes) -> None:
+    if lacking := absent(remote, outputs) or absent(remote, expand(remote, outputs)):
+        others = f" and {len(lacking) - 1:,} more" if lacking[1:] else ""
+        raise HeadposeError(f"{remote.location} lacks {lacking[0]}{others}. Run: dvc push")

@@ -47,6 +47,14 @@ def expand(bucket: Bucket, outputs: Hashes) -> Hashes:
     return files
 
 
+def absent(bucket: Bucket, hashes: Hashes) -> list[str]:
+    """Return the paths that the bucket lacks. `dvc status --cloud` would take a folder's list on trust."""
+    starts = list({md5[:2] for md5 in hashes.values()})
+    listed = in_parallel(lambda start: bucket.names(object_key(start)), starts)
+    present = {start + name for start, names in zip(starts, listed, strict=True) for name in names}
+    return [name for name, md5 in hashes.items() if md5 not in present]
+
+
 def download(bucket: Bucket, hashes: Hashes, root: Path) -> None:
     def fetch(name: str) -> None:
         with atomically(inside(root, name)) as partial:

@@ -1,8 +1,10 @@
 """All that pods need to know of a project, and how they reach the data that it names."""
 
-import json
 import os
+from base64 import b64decode, b64encode
+from compression import zstd
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -14,6 +16,8 @@ from headpose.stages.plan import LocalFiles
 from headpose.storage.buckets import Bucket
 from headpose.storage.files import is_within
 from headpose.storage.tables import SUFFIXES
+from headpose.study.config import Dataset, Study
+from headpose.study.params import parse_study
 from headpose.study.project import Project
 
 HELPERS = ".helpers"  # where a pod has the modules that a plugin found through PYTHONPATH
@@ -27,9 +31,21 @@ class Snapshot(BaseModel):
     tracked: dict[str, str] = {}  # from a path in params.yaml to its path in the project
     outputs: objects.Hashes = {}  # of `dvc add`
 
-    def text(self) -> str:
-        """Return JSON with nothing in it that Argo or Kubernetes would take for a placeholder."""
-        return json.dumps(self.model_dump()).replace("{{", r"\u007b\u007b").replace("$", r"\u0024")
+    @property
+    def study(self) -> Study:
+        return parse_study(self.files["params.yaml"], "params.yaml")
+
+    @property
+    def identity(self) -> str:
+        return self.files[".project-id"]
+
+    def packed(self) -> str:
+        """Return it small, and with nothing that Argo or Kubernetes would take for a placeholder."""
+        return b64encode(zstd.compress(self.model_dump_json().encode(), level=19)).decode()
+
+    @classmethod
+    def unpacked(cls, text: str) -> Self:
+        return cls.model_validate_json(zstd.decompress(b64decode(text)))
 
 
 class RemoteFiles(LocalFiles):
@@ -58,25 +74,28 @@ class RemoteFiles(LocalFiles):
             raise HeadposeError(f"{found} is not on this machine. `dvc add` and `dvc push` it, then submit.")
         return found
 
-    def samples(self, path: str) -> list[Sample]:
+    def samples(self, dataset: Dataset) -> list[Sample]:
         """List a dataset, of which only the tables need to be fetched."""
-        names, place = self.within(path), self.snapshot.tracked[path]
+        names, place = self.within(str(dataset.path)), self.snapshot.tracked[str(dataset.path)]
         self.download([name for name in names if name == place or name.lower().endswith(SUFFIXES)])
         return formats.list_dataset(
-            self.root / place, [name[len(place) + 1 :] or name for name in names]
+            self.root / place, dataset.columns, [name[len(place) + 1 :] or name for name in names]
         ).samples
 
     def names_of(self, samples: list[Sample]) -> dict[str, str]:
         return {file: os.path.relpath(file, self.root) for file in content.files_of(samples)}
 
-    def describe(self, name: str, path: str) -> tuple[str, str]:
-        if path not in self.snapshot.tracked:
-            return super().describe(name, str(self.fetch(path)))
-        names = self.names_of(samples := self.samples(path))
+    def describe(self, name: str, dataset: Dataset) -> tuple[str, str]:
+        if (path := str(dataset.path)) not in self.snapshot.tracked:
+            self.fetch(path)
+            return super().describe(name, dataset)
+        names = self.names_of(samples := self.samples(dataset))
         hashes = {file: self.files[name] for file, name in names.items() if name in self.files}
         return self.snapshot.tracked[path], content.content_hash(samples, hashes)
 
-    def fetch_dataset(self, path: str | None) -> None:
+    def fetch_dataset(self, dataset: Dataset) -> None:
         """Download its labels and the images that they name. The rest stays on the remote."""
-        if path in self.snapshot.tracked:
-            self.download([name for name in self.names_of(self.samples(path)).values() if name in self.files])
+        if dataset.path in self.snapshot.tracked:
+            self.download(
+                [name for name in self.names_of(self.samples(dataset)).values() if name in self.files]
+            )

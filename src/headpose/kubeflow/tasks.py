@@ -6,10 +6,11 @@ import os
 import shutil
 import sys
 import uuid
+from collections import defaultdict
 from pathlib import Path
 
 from headpose.errors import HeadposeError
-from headpose.kubeflow import objects
+from headpose.kubeflow import inputs, objects
 from headpose.kubeflow.run_cache import Entry, Outputs, RunCache
 from headpose.kubeflow.snapshot import HELPERS, RemoteFiles, Snapshot
 from headpose.stages import run as stages
@@ -22,6 +23,7 @@ from headpose.study.project import Project
 
 SNAPSHOT, CHECKED, FAILURES = "snapshot.json", ".cache/checked", ".cache/failures"
 REPORTS = "HEADPOSE_REPORTS"  # a folder in which `pipelines run` wants them
+NEEDS_GPU = "HEADPOSE_NEEDS_GPU"
 
 log = logging.getLogger(__name__)
 
@@ -34,21 +36,26 @@ def lay_out(project: Project, snapshot: Snapshot, cache: RunCache) -> None:
     os.environ.setdefault("HEADPOSE_CHECKPOINTS", f"{cache.bucket.location}/checkpoints")
 
 
-def plan(project: Project, text: str) -> str:
+def plan(project: Project, packed: str, data_version: str, settings: str) -> str:
     """Return, as JSON, the run that each task is given: the one that did its work, or else this one.
 
     Kubeflow's cache knows a task by its arguments, so it serves exactly the work that is done.
     """
-    cache, snapshot = RunCache(project.root, uuid.uuid4().hex[:12]), Snapshot.model_validate_json(text)
-    lay_out(project, snapshot, cache)
-    write_text(project.root / SNAPSHOT, text)
+    cache = RunCache(project.root, uuid.uuid4().hex[:12])
+    lay_out(project, snapshot := inputs.apply(Snapshot.unpacked(packed), data_version, settings), cache)
+    write_text(project.root / SNAPSHOT, snapshot.model_dump_json())
     cache.restore([cache.get("checked")], [CHECKED])  # spares an unchanged study the import of torch
     study = load_study(project.params)
     write_plan(project, resolve(project, study, RemoteFiles(snapshot, project.root)))
     cache.put("checked", [CHECKED])
     cache.put(f"plan/{cache.run}", [SNAPSHOT, ".cache/models", *Work("plan").outs])
     done = Outputs(cache, graph := Graph(study), planned(cache)).look_up(graph.work)
-    return json.dumps({str(work): entry["run"] if entry else cache.run for work, entry in done.items()})
+    runs = {work: entry["run"] if entry else cache.run for work, entry in done.items()}
+    jobs = defaultdict[str, dict](dict)  # each job's DAG is given JSON of its own
+    for work in (each for each in runs if STAGES[each.stage].over == "job"):
+        jobs[work.name][work.stage] = runs[work]
+    shared = {str(work): run for work, run in runs.items() if work.name not in jobs}
+    return json.dumps(shared | {name: json.dumps(own) for name, own in jobs.items()})
 
 
 def planned(cache: RunCache) -> Entry:
@@ -59,7 +66,7 @@ def planned(cache: RunCache) -> Entry:
 
 class Task:
     def __init__(self, project: Project, work: Work, run: str) -> None:
-        self.project, self.work, self.stage = project, work, STAGES[work.stage]
+        self.project, self.work, self.stage = Project(project.root, self.fetch), work, STAGES[work.stage]
         self.cache = RunCache(project.root, run)
         self.cache.restore([entry := planned(self.cache)], [SNAPSHOT, "work/plan/plan.json"])
         self.snapshot = Snapshot.model_validate_json((project.root / SNAPSHOT).read_bytes())
@@ -73,6 +80,9 @@ class Task:
             log.info(f"{self.work}: already done.")
             self.cache.restore([done], self.work.outs, (*PIXELS, "*/weights/*.safetensors"))
             return None
+        if self.work.stage == "train":
+            self.require_gpu()
+        self.repeat_refusal()
         if not self.fetch_inputs():
             return None
         try:
@@ -81,6 +91,7 @@ class Task:
             if self.stage.over != "job" and not (
                 self.work.stage == "report" and any(self.project.reports.glob("*"))
             ):
+                self.record_refusal(error)
                 raise
             log.error(f"error: {error}\nThe other jobs go on.")
             self.cache.put(self.failure(self.work), [FAILURES] if self.stage.over == "job" else self.outs)
@@ -89,6 +100,28 @@ class Task:
             self.cache.put(str(self.outputs.name(self.work)), self.outs)
         log.info(f"{self.work}: done.")
         return said
+
+    def require_gpu(self) -> None:
+        """A pod that holds a GPU does not train on its CPU."""
+        in_pod = not os.environ.get(REPORTS)
+        if (
+            in_pod
+            and os.environ.get(NEEDS_GPU)
+            and self.plan.study.job(self.work.name).settings.device != "cpu"
+        ):
+            from headpose.training.hardware import cuda_fault
+
+            if fault := cuda_fault():
+                raise HeadposeError(f"This pod asked for a GPU, and cannot use one: {fault}")
+
+    def record_refusal(self, error: HeadposeError) -> None:
+        if not self.stage.always:  # MLflow may be back for the next try
+            self.cache.bucket.write(f"refused/{self.cache.run}/{self.work}", str(error).encode())
+
+    def repeat_refusal(self) -> None:
+        """Argo retries a task that refused its input as it does an evicted one. Answer at once."""
+        if self.cache.bucket.has(key := f"refused/{self.cache.run}/{self.work}"):
+            raise HeadposeError(self.cache.bucket.read(key).decode())
 
     @property
     def outs(self) -> list[str]:
@@ -114,21 +147,26 @@ class Task:
         self.cache.restore([*found.values(), *failures], [*paths, FAILURES], self.stage.skips)
         if self.work.stage == "prepare":
             RemoteFiles(self.snapshot, self.project.root).fetch_dataset(
-                self.plan.study.datasets[self.work.name].path
+                self.plan.study.datasets[self.work.name]
             )
         if self.work.stage == "publish":
-            self.fetch_challengers()
+            self.deliver_reports()
         return bool(paths)
 
-    def fetch_challengers(self) -> None:
+    def fetch(self, path: Path) -> None:
+        if path.is_relative_to(self.project.root):
+            self.cache.restore(
+                list(self.outputs.known.values()), [path.relative_to(self.project.root).as_posix()]
+            )
+
+    def deliver_reports(self) -> None:
         from headpose.stages.gather import gather
 
         if folder := os.environ.get(REPORTS):
             shutil.copytree(self.project.reports, Path(folder), dirs_exist_ok=True)
-        results = gather(self.project, self.plan.study)
-        if failed := [f"Job {job} {why}" for job, why in results.unfinished.items()]:
+        if failed := [
+            f"Job {job} {why}" for job, why in gather(self.project, self.plan.study).unfinished.items()
+        ]:
             raise HeadposeError(
                 "\n".join([*failed, "The other jobs are kept. The next run repeats only these."])
             )
-        exports = [Work("export", results.best(name).job.name) for name in self.plan.study.grid.protocols]
-        self.cache.restore(map(self.outputs.of, exports), ["runs"])

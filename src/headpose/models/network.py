@@ -22,7 +22,6 @@ class PoseNetwork(nn.Module):
     deviation: Tensor
     frontal: Tensor
     mirror_signs: Tensor
-    features: Tensor | None = None  # what the last layer was last given
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -35,7 +34,16 @@ class PoseNetwork(nn.Module):
         if (head := classifier(self.backbone)) is not None:
             for parameter in head.parameters():  # so that training starts from a frontal face
                 nn.init.normal_(parameter, std=1e-3)
-            head.register_forward_pre_hook(self.keep_features)
+        self.features: list[Tensor] = []  # what the last layers were given
+        layers = [
+            each
+            for each in (self.backbone if head is None else head).modules()
+            if isinstance(each, nn.Linear | nn.Conv2d)
+        ]
+        for layer in layers[-1:] if head is None else layers:
+            layer.register_forward_hook(in_float32)
+            if head is not None:
+                layer.register_forward_pre_hook(self.keep_features)
 
         self.source: dict = getattr(self.backbone, "pretrained_cfg", {})
         constants = {
@@ -66,11 +74,12 @@ class PoseNetwork(nn.Module):
 
     def read(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Return the backbone's outputs and features. One that names no last layer has only its outputs."""
+        self.features = []
         outputs = self.backbone((images - self.mean) / self.deviation)
-        return outputs, outputs if self.features is None else self.features
+        return outputs, torch.cat(self.features, dim=1) if self.features else outputs
 
     def keep_features(self, layer: nn.Module, inputs: tuple[Tensor]) -> None:
-        self.features = inputs[0].detach()
+        self.features.append(inputs[0].detach().flatten(1))
 
     def blank(self) -> Tensor:
         return self.mean.new_zeros(1, 3, self.image_size, self.image_size)
@@ -85,6 +94,14 @@ class PoseNetwork(nn.Module):
             self.eval().backbone(self.blank())
         parameters = sum(parameter.numel() for parameter in self.backbone.parameters())
         return parameters, counter.get_total_flops() // 2 * (1 + self.mirror_average)
+
+
+def in_float32(layer: nn.Module, inputs: tuple[Tensor], outputs: Tensor) -> Tensor:
+    """Repeat a last layer that ran in half precision: in bfloat16, its outputs come in steps of 0.2°."""
+    if outputs.dtype == torch.float32:
+        return outputs
+    with torch.autocast(outputs.device.type, enabled=False):
+        return layer.forward(inputs[0].float())
 
 
 def check_choices(settings: Settings) -> None:

@@ -1,15 +1,25 @@
 """Learning curves in MLflow: live during training, and restored from the history afterwards."""
 
 import logging
+import os
+import socket
+import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from math import isclose
 
+import psutil
+from mlflow import MlflowClient
 from mlflow.entities import Metric, Run
 
-from headpose.registry.store import Store, open_store
+from headpose.inference.card import WEIGHTS
+from headpose.registry.store import TRAINED, Store, open_store
+from headpose.storage.files import file_digest
 from headpose.study.project import History, Project
+
+HEARTBEAT = "headpose.heartbeat"  # the host, process and time of a job's last sign of life
+BEAT, SILENCE = 60, 600  # seconds
 
 log = logging.getLogger(__name__)
 
@@ -17,9 +27,8 @@ log = logging.getLogger(__name__)
 def log_history(store: Store, run: Run, history: History) -> None:
     """Log the epochs that the run does not have yet."""
     logged = {metric.step for metric in store.client.get_metric_history(run.info.run_id, "val_geodesic")}
-    now = time.time()
     points = [
-        Metric(key, value, int(1000 * (now - history[-1]["seconds"] + row["seconds"])), int(row["epoch"]))
+        Metric(key, value, run.info.start_time + int(1000 * row["seconds"]), int(row["epoch"]))
         for row in history
         if row["epoch"] not in logged
         for key, value in row.items()
@@ -29,38 +38,85 @@ def log_history(store: Store, run: Run, history: History) -> None:
         store.client.log_batch(run.info.run_id, metrics=points)
 
 
+def open_run(store: Store, key: str, history: History) -> Run | None:
+    """Return the job's unfinished run. One with other curves is of an attempt that was given up."""
+    errors = {row["epoch"]: row["val_geodesic"] for row in history}
+    for run in (each for each in store.runs_of(key) if TRAINED not in each.data.tags):
+        curve = store.client.get_metric_history(run.info.run_id, "val_geodesic")
+        if all(isclose(errors.get(point.step, point.value), point.value) for point in curve):
+            return run
+        store.client.delete_run(run.info.run_id)
+    return None
+
+
+def job_run(store: Store, job: str, key: str, weights: str, history: History) -> Run:
+    """Return the one run of these weights, with its curves, and as long as its training was."""
+    unfinished, duration = open_run(store, key, history), int(1000 * history[-1]["seconds"])
+    if run := next((each for each in store.runs_of(key) if each.data.tags.get(TRAINED) == weights), None):
+        if unfinished:  # it has come to the same weights again
+            store.client.delete_run(unfinished.info.run_id)
+        return run
+    run = unfinished or store.create_run(job, key, int(1000 * time.time()) - duration)
+    log_history(store, run, history)
+    store.client.set_terminated(run.info.run_id, end_time=run.info.start_time + duration)
+    store.client.set_tag(run.info.run_id, TRAINED, weights)
+    return run
+
+
+def mark_killed(client: MlflowClient, runs: list[Run]) -> None:
+    """End the running jobs whose process is gone, or on another machine has fallen silent."""
+    for run in (each for each in runs if "mlflow.parentRunId" in each.data.tags):
+        host, process, last = run.data.tags.get(HEARTBEAT, f"unknown 0 {run.info.start_time / 1000}").split()
+        here = host == socket.gethostname()
+        if (here and not psutil.pid_exists(int(process))) or time.time() - float(last) > SILENCE:
+            client.set_terminated(run.info.run_id, "KILLED", int(1000 * float(last)))
+
+
 @contextmanager
 def live_curves(project: Project, study: str, job: str, key: str) -> Iterator[Callable[[History], None]]:
     """Yield a function that logs the history in the background. Training never waits, or fails, for it."""
-    reachable = True
+    history: History = []
+    status, news = "RUNNING", threading.Event()
 
-    def send(history: History, status: str) -> None:
-        nonlocal reachable
-        if not reachable:
-            return
+    def send(status: str) -> None:
+        with open_store(project, study, alone=status == "FINISHED") as store:
+            if status == "FINISHED":
+                job_run(store, job, key, file_digest(project.weights(job) / WEIGHTS), history)
+                return
+            with store.lock():
+                run = open_run(store, key, history) or store.create_run(job, key)
+            log_history(store, run, history)
+            store.client.set_tag(
+                run.info.run_id, HEARTBEAT, f"{socket.gethostname()} {os.getpid()} {time.time()}"
+            )
+            if status == "RUNNING":
+                store.client.update_run(run.info.run_id, status)
+            else:
+                store.client.set_terminated(run.info.run_id, status)
+
+    def keep_sending() -> None:
         try:
-            with open_store(project, study, alone=False) as store:
-                run = store.job_run(job, key)
-                log_history(store, run, history)
-                if status == "RUNNING":
-                    store.client.update_run(run.info.run_id, status)
-                else:
-                    store.client.set_terminated(run.info.run_id, status)
+            while True:
+                news.clear()
+                send(sent := status)
+                if sent != "RUNNING":
+                    return
+                news.wait(BEAT)
         except Exception as error:
-            reachable = False
             log.warning(f"No live curves; training goes on. {error}")
 
-    with ThreadPoolExecutor(1) as sender:
-        waiting: Future = sender.submit(send, [], "RUNNING")
+    def on_epoch(rows: History) -> None:
+        nonlocal history
+        history = list(rows)
+        news.set()
 
-        def on_epoch(history: History) -> None:
-            nonlocal waiting
-            waiting.cancel()  # the newer history holds the older
-            waiting = sender.submit(send, list(history), "RUNNING")
-
-        try:
-            yield on_epoch
-        except BaseException as error:
-            sender.submit(send, [], "FAILED" if isinstance(error, Exception) else "KILLED")
-            raise
-        sender.submit(send, [], "FINISHED")
+    (sender := threading.Thread(target=keep_sending, daemon=True)).start()
+    try:
+        yield on_epoch
+        status = "FINISHED"
+    except BaseException as error:
+        status = "FAILED" if isinstance(error, Exception) else "KILLED"
+        raise
+    finally:
+        news.set()
+        sender.join()

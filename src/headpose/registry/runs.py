@@ -2,13 +2,14 @@
 
 import json
 import time
+from pathlib import Path
 from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
 from headpose.evaluation.results import Result
-from headpose.inference.card import CARD
-from headpose.registry.curves import log_history
+from headpose.inference.card import CARD, WEIGHTS, model_hash
+from headpose.registry.curves import job_run
 from headpose.registry.store import FINGERPRINT, STUDY, Store
 from headpose.storage.files import digest, file_digest, read_json
 from headpose.study.config import Study
@@ -18,19 +19,16 @@ REPORTS = ["index.html", "results.csv", "tables.md", "tables.tex"]  # never face
 CONTEXTS = {"train": "training", "validation": "validation", "test": "testing"}
 
 
-def publish_job(store: Store, study: Study, result: Result) -> None:
-    client, job, card = store.client, result.job, result.card
-    run = store.job_run(job.name, card.fingerprint)
-    run_id, state = run.info.run_id, digest(result.scores)
-    if run.data.tags.get(PUBLISHED) == state and run.info.status == "FINISHED":
-        return
-    log_history(store, run, result.history.to_dict("records"))
+def publish_job(store: Store, study: Study, result: Result) -> str:
+    """Return the id of its run."""
+    client, job, card, folder = store.client, result.job, result.card, store.project.model(result.job.name)
+    state = digest([result.scores, model_hash(folder)])
+    if shown := store.runs(f"tags.`{PUBLISHED}` = '{state}'"):
+        return shown[0].info.run_id
+    history = result.history.to_dict("records")
+    run_id = job_run(store, job.name, card.fingerprint, card.files[WEIGHTS], history).info.run_id
     params = {"protocol": job.protocol, "variant": job.variant, "seed": job.seed} | card.job["settings"]
-    metrics = {
-        f"{dataset}_{name}": value
-        for dataset, scores in result.scores.items()
-        for name, value in scores.items()
-    } | {
+    figures = {
         "best_val_geodesic": card.validation_geodesic,
         "parameters": card.parameters,
         "multiply_accumulates": card.multiply_accumulates,
@@ -42,32 +40,51 @@ def publish_job(store: Store, study: Study, result: Result) -> None:
     tags = hashes | {"mlflow.source.name": "dvc repro", "mlflow.source.type": "JOB"}
     if card.commit:
         tags["mlflow.source.git.commit"] = card.commit
-    now = int(1000 * time.time())
+    logged = client.get_run(
+        run_id
+    ).data.params  # a path may change while the run stays, and MLflow keeps the first
     client.log_batch(
         run_id,
-        metrics=[Metric(key, value, now, 0) for key, value in metrics.items()],
-        params=[Param(key, str(value)) for key, value in params.items()],
+        metrics=as_metrics(result.scores, figures),
+        params=[Param(key, str(value)) for key, value in params.items() if key not in logged],
         tags=[RunTag(key, value) for key, value in tags.items()],
     )
     client.log_inputs(
-        run_id, [lineage(study, name, side, part) for side in parts for name, part in parts[side].items()]
+        run_id, [dataset(study, name, side, part) for side in parts for name, part in parts[side].items()]
     )
-    client.log_artifact(run_id, str(store.project.model(job.name) / CARD))
-    client.set_terminated(run_id, end_time=run.info.end_time)
+    client.log_artifact(run_id, str(folder / CARD))
     client.set_tag(run_id, PUBLISHED, state)
+    return run_id
 
 
-def lineage(study: Study, name: str, side: str, part: dict[str, Any]) -> DatasetInput:
-    source = json.dumps({"uri": study.datasets[name].path or "rendered heads"})
-    dataset = Dataset(name, part["hash"], "local", source, profile=json.dumps({"num_rows": part["faces"]}))
-    return DatasetInput(dataset, [InputTag("mlflow.data.context", CONTEXTS[side])])
+def publish_start(store: Store, name: str, folder: Path, result: Result) -> str:
+    """Return the id of a run that holds the metrics of a job's starting model."""
+    run_id = store.finished_run(name, folder).info.run_id
+    tested = read_json(store.project.manifest(result.job.protocol, "test"))["test"]
+    tags = [RunTag(f"data.{each}.test", part["hash"]) for each, part in tested.items()]
+    figures = {"best_val_geodesic": float(result.starting_validation or 0)}
+    store.client.log_batch(run_id, metrics=as_metrics(result.starting_scores, figures), tags=tags)
+    return run_id
 
 
-def publish_study(store: Store, results: list[Result], summary: str) -> None:
+def as_metrics(scores: dict[str, dict[str, float]], figures: dict[str, float]) -> list[Metric]:
+    tested = {f"{name}_{key}": value for name, own in scores.items() for key, value in own.items()}
+    return [Metric(key, value, int(1000 * time.time()), 0) for key, value in (tested | figures).items()]
+
+
+def dataset(study: Study, name: str, side: str, part: dict[str, Any]) -> DatasetInput:
+    source, profile = {"uri": study.datasets[name].path or "rendered heads"}, {"num_rows": part["faces"]}
+    described = Dataset(
+        f"{name} {side}", part["hash"], "local", json.dumps(source), profile=json.dumps(profile)
+    )
+    return DatasetInput(described, [InputTag("mlflow.data.context", CONTEXTS[side])])
+
+
+def publish_study(store: Store, current: set[str], summary: str) -> None:
     """Attach the report to the parent run, and tag which runs are in today's grid."""
-    client, current = store.client, {result.card.fingerprint for result in results}
+    client = store.client
     for run in store.runs(f"tags.`{FINGERPRINT}` != '{STUDY}'"):
-        if run.data.tags.get("in_grid") != (in_grid := str(run.data.tags[FINGERPRINT] in current).lower()):
+        if run.data.tags.get("in_grid") != (in_grid := str(run.info.run_id in current).lower()):
             client.set_tag(run.info.run_id, "in_grid", in_grid)
     run = store.study_run()
     files = [*(store.project.reports / name for name in REPORTS), store.project.params]

@@ -5,8 +5,12 @@ import os
 import socket
 import sys
 
+from mlflow import MlflowClient
+
 from headpose.errors import HeadposeError
-from headpose.registry.sqlite import relocate, sqlite_file
+from headpose.registry.curves import mark_killed
+from headpose.registry.sqlite import OWNER, relocate, sqlite_file
+from headpose.registry.store import explained
 from headpose.study.project import Project
 
 log = logging.getLogger(__name__)
@@ -24,6 +28,13 @@ def serve(project: Project, port: int) -> None:
         )
     if file := sqlite_file(store):
         relocate(file, file.parent)
+        with explained("open the store"):
+            client = MlflowClient(store)
+            running = f"attributes.status = 'RUNNING' and tags.`{OWNER}` = '{project.identity}'"
+            mark_killed(
+                client,
+                client.search_runs([each.experiment_id for each in client.search_experiments()], running),
+            )
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError, OverflowError:

@@ -1,4 +1,4 @@
-"""A SQLite store holds its artifacts' absolute paths. Here they follow the folder when it is moved."""
+"""A SQLite store: created whole or not at all, and with absolute paths that follow its folder."""
 
 import os
 import sqlite3
@@ -15,6 +15,7 @@ PATHS = [
     ("logged_models", "artifact_location"),
     ("model_versions", "storage_location"),
 ]
+CONTENT = [("experiments", "experiment_id != 0"), ("runs", "true"), ("registered_models", "true")]
 OUR_FOLDERS = """SELECT DISTINCT artifact_location FROM experiments
     WHERE artifact_location LIKE 'file:%/mlruns'
     AND experiment_id IN (SELECT experiment_id FROM runs JOIN tags USING (run_uuid) WHERE key = ?)"""
@@ -24,9 +25,28 @@ def sqlite_file(uri: str) -> Path | None:
     return Path(uri.removeprefix(SQLITE)).absolute() if uri.startswith(SQLITE) else None
 
 
+def create_if_blank(file: Path) -> None:
+    """MLflow builds its tables in many steps, and cannot go on after a kill. So it builds them elsewhere."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(file, timeout=60)) as store:
+        tables = {name for (name,) in store.execute("SELECT name FROM sqlite_master")}
+        if any(
+            store.execute(f"SELECT 1 FROM {name} WHERE {rows}").fetchone()
+            for name, rows in CONTENT
+            if name in tables
+        ):
+            return
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        with tempfile.TemporaryDirectory() as scratch:
+            SqlAlchemyStore(f"{SQLITE}{scratch}/new.db", (file.parent / "mlruns").as_uri()).engine.dispose()
+            with closing(sqlite3.connect(f"{scratch}/new.db")) as new:
+                new.backup(store)  # in one transaction
+
+
 def relocate(file: Path, home: Path) -> None:
     """Point our experiments at the `mlruns` folder in `home`, in one transaction."""
-    if not (file.exists() and (home / "mlruns").is_dir()):
+    if not (file.exists() and (home / "mlruns").is_dir()):  # a store that was moved alone keeps its artifacts
         return
     here = (home / "mlruns").as_uri()
     with closing(sqlite3.connect(file, timeout=60)) as store, store:

@@ -17,12 +17,12 @@ from mlflow.store.artifact.utils.models import get_model_name_and_version
 from sqlalchemy.exc import SQLAlchemyError
 
 from headpose.errors import HeadposeError
-from headpose.inference.card import CARD
+from headpose.inference.card import CARD, model_hash
 from headpose.registry.lock import server_lock
-from headpose.registry.sqlite import OWNER, readable, relocate, sqlite_file
+from headpose.registry.sqlite import OWNER, create_if_blank, readable, relocate, sqlite_file
 from headpose.study.project import Project
 
-FINGERPRINT = "headpose.fingerprint"
+FINGERPRINT, TRAINED = "headpose.fingerprint", "headpose.weights"  # on a run: its key, and their hash
 STUDY = "study"  # the parent run's fingerprint
 
 Lock = Callable[[], AbstractContextManager]
@@ -50,21 +50,26 @@ class Store:
         query = f"tags.`{OWNER}` = '{self.project.identity}'" + (condition and f" and {condition}")
         return self.client.search_runs([self.experiment], query, max_results=10_000, order_by=["start_time"])
 
-    def run(self, fingerprint: str, name: str, tags: dict[str, str] | None = None) -> Run:
-        """Return the one run with this fingerprint, and create it if there is none."""
-        own = {OWNER: self.project.identity, FINGERPRINT: fingerprint}
-        return find_or_create(
-            lambda: next(iter(self.runs(f"tags.`{FINGERPRINT}` = '{fingerprint}'")), None),
-            lambda: self.client.create_run(self.experiment, run_name=name, tags=own | (tags or {})),
-            self.lock,
-        )
+    def runs_of(self, key: str) -> list[Run]:
+        return self.runs(f"tags.`{FINGERPRINT}` = '{key}'")
+
+    def create_run(self, name: str, key: str, start: int | None = None) -> Run:
+        tags = {OWNER: self.project.identity, FINGERPRINT: key}
+        if key != STUDY:
+            tags["mlflow.parentRunId"] = self.study_run().info.run_id
+            tags |= {"dvc.experiment": "true"} if self.project.in_experiment else {}
+        return self.client.create_run(self.experiment, start, tags, name)
 
     def study_run(self) -> Run:
-        return self.run(STUDY, f"{self.name} study")
+        """Return the parent of the other runs. The caller holds the lock."""
+        return next(iter(self.runs_of(STUDY)), None) or self.create_run(f"{self.name} study", STUDY)
 
-    def job_run(self, job: str, key: str) -> Run:
-        parent = {"mlflow.parentRunId": self.study_run().info.run_id}
-        return self.run(key, job, parent)
+    def finished_run(self, name: str, model: Path) -> Run:
+        """Return the run of a model that today's grid did not train."""
+        key = model_hash(model)
+        run = next(iter(self.runs_of(key)), None) or self.create_run(name, key)
+        self.client.set_terminated(run.info.run_id, end_time=run.info.start_time)
+        return run
 
 
 @contextmanager
@@ -79,8 +84,9 @@ def open_store(project: Project, name: str, alone: bool = True) -> Iterator[Stor
         explained("record the study. The files are safe, and `dvc repro` will publish them later"),
         ExitStack() as held,
     ):
-        if file:  # before the client, which creates the tables
+        if file:
             held.enter_context(FileLock(f"{file}.lock"))
+            create_if_blank(file)
             relocate(file, file.parent)
         mlflow.set_tracking_uri(uri)
         client = MlflowClient(uri)

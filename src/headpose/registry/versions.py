@@ -1,5 +1,6 @@
 """Make a job's model folder a version of a registered model."""
 
+import json
 import tempfile
 import warnings
 from importlib.metadata import version
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import mlflow
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from headpose.inference.card import Card
 from headpose.registry import pyfunc
@@ -17,25 +19,37 @@ from headpose.registry.store import FINGERPRINT, Store
 REQUIREMENTS = ["mlflow", "numpy", "onnxruntime", "opencv-python-headless", "pandas", "pillow"]
 
 
-def register(store: Store, name: str, job: str) -> ModelVersion:
-    card = Card.load(folder := store.project.model(job))
-    run = store.job_run(job, card.fingerprint).info.run_id
+def register(store: Store, name: str, folder: Path, run: str, tags: dict[str, str]) -> ModelVersion:
+    card, before = Card.load(folder), store.client.get_run(run).info
+    for file in card.files:
+        card.verified(folder, file)
     with (
         mlflow.start_run(run, store.experiment),
         warnings.catch_warnings(action="ignore"),
         tempfile.TemporaryDirectory() as scratch,
     ):
         logged = mlflow.pyfunc.log_model(
-            name=job,
+            name=tags["job"].replace(":", ""),
             python_model=str(isolated(Path(pyfunc.__file__), Path(scratch))),
             artifacts={"model": str(folder)},
             code_paths=[str(copy_package(Path(scratch)))],
             signature=pyfunc.SIGNATURE,
             pip_requirements=[f"{package}=={version(package)}" for package in REQUIREMENTS],
         )
-    tags = {FINGERPRINT: card.fingerprint, "job": job}
-    return store.client.create_model_version(
+    store.client.set_terminated(run, end_time=before.end_time)  # logging has made it longer than its job
+    tags = tags | {FINGERPRINT: card.fingerprint}
+    created = store.client.create_model_version(
         name, logged.model_uri, run, tags, description=describe(card), model_id=logged.model_id
+    )
+    link_logged_model(store, created)
+    return created
+
+
+def link_logged_model(store: Store, version: ModelVersion) -> None:
+    """As `mlflow.register_model` does, which cannot give a version its description in the same step."""
+    link = json.dumps([{"name": version.name, "version": version.version}])
+    store.client.set_logged_model_tags(
+        str(version.source).removeprefix("models:/"), {MLFLOW_MODEL_VERSIONS: link}
     )
 
 

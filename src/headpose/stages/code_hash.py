@@ -13,7 +13,7 @@ from headpose.storage.files import digest
 SOURCE = Path(str(files("headpose"))).parent
 # These carry settings, messages and files to and from the work, and change no result.
 UNHASHED = ["errors", "process", "storage.progress", "storage.buckets", "study", "registry"]
-UNHASHED += ["stages.table", "stages.work", "stages.code_hash", "training.checkpoints"]
+UNHASHED += ["stages.table", "stages.work", "stages.code_hash", "stages.housekeeping", "training.checkpoints"]
 
 
 @cache

@@ -16,16 +16,23 @@ def evaluate(project: Project, plan: Plan, name: str) -> None:
     write_csv(
         folder / "predictions.csv", pd.concat(tables[each].round(4).assign(dataset=each) for each in parts)
     )
-    before = {}
+    before, validation = {}, None
     if job.settings.init_from:
         start = Scorer(project.root / plan.models[job.settings.init_from].folder)
         before = {
             each: summarize(start.predict(project.prepared(each), part), part) for each, part in parts.items()
         }
+        chosen_on = read_json(project.manifest(job.protocol, "train"))["validation"]
+        validation = float(
+            pd.concat(
+                start.predict(project.prepared(each), part) for each, part in chosen_on.items()
+            ).geodesic.mean()
+        )
     scores = {
         "inputs": [file_digest(project.model(name) / CARD), file_digest(manifest)],
         "latency_ms": round(scorer.latency(), 3),
         "scores": {each: summarize(tables[each], part) for each, part in parts.items()},
         "starting_scores": before,
+        "starting_validation": validation,
     }
     write_json(folder / "scores.json", scores)

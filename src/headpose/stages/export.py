@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from headpose.datasets import formats, lineage, shards
-from headpose.datasets.parts import Part
+from headpose.datasets.parts import Part, select
 from headpose.inference.card import GRAPH, WEIGHTS, Card
 from headpose.inference.mtcnn_graphs import write_graphs
 from headpose.models.network import PoseNetwork
@@ -29,17 +29,29 @@ def export(project: Project, plan: Plan, name: str) -> None:
     parts = read_json(project.manifest(job.protocol, "train"))["train"]
     parts |= read_json(project.manifest(job.protocol, f"extra/{job.variant}"))
     models = {key: project.root / plan.models[each].folder for key, each in job.settings.models.items()}
-    inherited = {person for each in models.values() for person in lineage.read_people(each)}
-    lineage.write_people(folder, (each for part in parts.values() for each in part["subjects"]), inherited)
+    resolved = [plan.models[each] for each in job.settings.models.values()]
+    inherited = [
+        source
+        for each in resolved
+        for source in lineage.read_lineage(project.root / each.folder, each.project)
+    ]
+    data = {
+        each: describe_data(project.prepared(each), plan.study.datasets[each], parts[each]) for each in parts
+    }
+    own = [
+        lineage.Source.of(
+            lineage.scope_of(data[each]["kind"], project.identity, each),
+            select(shards.read_labels(project.prepared(each)), part),
+        )
+        for each, part in parts.items()
+    ]
+    lineage.write_lineage(folder, own + inherited)
     parameters, multiply_accumulates = network.count()
     Card(
         crop=job.settings.crop,
         normalization={"mean": network.mean.flatten().tolist(), "std": network.deviation.flatten().tolist()},
         job=job.tracked,
-        data={
-            each: describe_data(project.prepared(each), plan.study.datasets[each], parts[each])
-            for each in parts
-        },
+        data=data,
         starting_weights=describe_origin(network, job.settings, models),
         origins={uri: found for uri in job.settings.models.values() if (found := plan.models[uri].origin)},
         parameters=parameters,

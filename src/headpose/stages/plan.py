@@ -6,11 +6,12 @@ from pathlib import Path
 from headpose.datasets import content, formats
 from headpose.errors import HeadposeError, located
 from headpose.stages.code_hash import package_hash, plugin_hash
+from headpose.stages.housekeeping import drop_unused_models
 from headpose.stages.starting_models import check_fit, keep_copy, resolve_model
 from headpose.stages.table import STAGES, Stage
 from headpose.stages.work import Graph, Work
 from headpose.storage.files import digest, write_json, write_text
-from headpose.study.config import Settings, Study
+from headpose.study.config import Dataset, Settings, Study
 from headpose.study.plan import Plan
 from headpose.study.project import Project
 
@@ -24,9 +25,11 @@ class LocalFiles:
     def fetch(self, path: str) -> Path:
         return self.project.locate(path)
 
-    def describe(self, name: str, path: str) -> tuple[str, str]:
+    def describe(self, name: str, dataset: Dataset) -> tuple[str, str]:
         """Return where a dataset is, and its hash."""
-        samples = formats.list_dataset(found := self.project.locate(path)).samples
+        samples = formats.list_dataset(
+            found := self.project.locate(str(dataset.path)), dataset.columns
+        ).samples
         hashes = content.hash_files(content.files_of(samples), self.project.cache / "md5" / f"{name}.json")
         return str(found), content.content_hash(samples, hashes)
 
@@ -39,14 +42,17 @@ def plan(project: Project, study: Study) -> None:
 
             with located(f"params.yaml: variants.{name}."):
                 find_device(settings.device)
-    write_plan(project, resolve(project, study, LocalFiles(project)))
+    write_plan(project, resolved := resolve(project, study, LocalFiles(project)))
+    drop_unused_models(project, resolved)
 
 
 def resolve(project: Project, study: Study, files: LocalFiles) -> Plan:
     plugins = {name: check_variant(project, name, each) for name, each in study.used_variants.items()}
-    found = {name: files.describe(name, path) for name, path in study.paths.items()}
+    found = {name: files.describe(name, study.datasets[name]) for name in study.paths}
     paths, data = ({name: pair[side] for name, pair in found.items()} for side in (0, 1))
-    resolved = Plan(study=study, paths=paths, data=data, plugins=plugins, weights={}, models={})
+    resolved = Plan(
+        study=study, project=project.identity, paths=paths, data=data, plugins=plugins, weights={}, models={}
+    )
     for name, settings in study.used_variants.items():
         if path := settings.weights_file:
             if not (file := files.fetch(path)).is_file():

@@ -12,7 +12,9 @@ from headpose.study.project import Project
 def prepare(project: Project, plan: Plan, name: str) -> None:
     dataset, folder = plan.study.datasets[name], project.prepared(name)
     if not dataset.render:
-        prepare_listing(name, formats.list_dataset(project.locate(plan.paths[name])), dataset, folder)
+        prepare_listing(
+            name, formats.list_dataset(project.locate(plan.paths[name]), dataset.columns), dataset, folder
+        )
         return
     from headpose.datasets.rendered import write_dataset
 

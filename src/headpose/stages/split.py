@@ -12,24 +12,35 @@ log = logging.getLogger(__name__)
 
 def split(project: Project, plan: Plan, name: str) -> None:
     study, protocol = plan.study, plan.study.protocols[name]
-    used = dict.fromkeys(protocol.train + protocol.test + study.extra_datasets)
-    tables = {each: shards.read_labels(project.prepared(each)) for each in used}
+    sources = [
+        source
+        for model in plan.models.values()
+        for source in lineage.read_lineage(project.root / model.folder, model.project)
+    ]
+    tables = {}
+    for dataset in dict.fromkeys(protocol.train + protocol.test + study.extra_datasets):
+        labels, summary = (
+            shards.read_labels(folder := project.prepared(dataset)),
+            read_json(folder / shards.SUMMARY),
+        )
+        scope = lineage.scope_of(summary["kind"], project.identity, dataset)
+        tables[dataset] = labels.assign(seen=lineage.seen(sources, labels, scope))
+        if dataset in protocol.train and not summary["has_subjects"]:
+            log.warning(
+                f"{dataset} has no subject column, so {labels.subject.nunique():,} groups of folders, clips "
+                "and near-duplicates stand in for people. A person who is in two may be on two sides."
+            )
     sides = splits.split_protocol(protocol, tables)
     extra = {each: splits.extra_part(each, tables, sides) for each in study.extra_datasets}
     for variant, settings in study.used_variants.items():
-        models = {key: project.root / plan.models[each].folder for key, each in settings.models.items()}
-        lineage.refuse_known_people(models, sides["test"])
         write_json(
             project.manifest(name, f"extra/{variant}"), {each: extra[each] for each in settings.extra_data}
         )
-    for dataset in protocol.train:
-        if not read_json(project.prepared(dataset) / shards.SUMMARY)["has_subjects"]:
-            log.warning(
-                f"{dataset} has no subject column, so it is split into runs of consecutive file names. "
-                "One person may be on two sides, which flatters the scores. Add the column."
-            )
     write_json(project.manifest(name, "train"), {side: sides[side] for side in ("train", "validation")})
     write_json(project.manifest(name, "test"), {"test": sides["test"]})
     for side, parts in sides.items():
-        counts = ", ".join(f"{part['faces']:,} of {each}" for each, part in parts.items())
-        log.info(f"{name} {side}: {counts}")
+        counts = (
+            f"{part['faces']:,} faces of {len(part['subjects']):,} people of {each}"
+            for each, part in parts.items()
+        )
+        log.info(f"{name} {side}: {', '.join(counts)}")

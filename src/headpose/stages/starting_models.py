@@ -7,7 +7,7 @@ from pathlib import Path
 
 from headpose.errors import HeadposeError
 from headpose.inference.card import GRAPH, WEIGHTS, Card
-from headpose.registry.uris import is_uri, model_folder
+from headpose.registry.uris import is_own, is_uri, model_folder
 from headpose.storage.files import atomically, digest, file_digest
 from headpose.study.config import Settings
 from headpose.study.plan import Plan, ResolvedModel
@@ -17,11 +17,16 @@ from headpose.study.project import Project
 def resolve_model(project: Project, plan: Plan, model: str, fetch: Callable[[str], Path]) -> ResolvedModel:
     origin = own_origin(project, plan, model)
     with model_folder(origin["version"] if origin else model if is_uri(model) else fetch(model)) as source:
-        Card.load(source)
+        card = Card.load(source)
+        for name in {*card.files, GRAPH, WEIGHTS}:
+            card.verified(source, name)
         copy = keep_copy(project, {each.name: each for each in source.glob("[!.]*") if each.is_file()})
     folder = project.root / copy
     network = digest([astuple(Card.load(folder).crop), file_digest(folder / GRAPH)])
-    return ResolvedModel(folder=copy, weights=file_digest(folder / WEIGHTS), network=network, origin=origin)
+    maker = project.identity if is_own(project, plan.study, model) else None
+    return ResolvedModel(
+        project=maker, folder=copy, weights=file_digest(folder / WEIGHTS), network=network, origin=origin
+    )
 
 
 def own_origin(project: Project, plan: Plan, model: str) -> dict[str, str] | None:

@@ -40,18 +40,24 @@ def prepared(datasets: Iterable[str]) -> list[str]:
 
 
 def prepare_settings(plan: Plan, name: str) -> Any:
-    keys = {"render", "cropped", "region", "angles", "max_unreadable"}
+    keys = {"render", "cropped", "region", "angles", "columns"}
     return plan.study.datasets[name].model_dump(include=keys) | {"data": plan.data.get(name)}
 
 
 def validate_settings(plan: Plan, name: str) -> Any:
-    return plan.study.datasets[name].model_dump(include={"min_coverage", "check_geometry"})
+    return plan.study.datasets[name].model_dump(
+        include={"min_coverage", "max_unreadable", "check_geometry"}
+    ) | {"trained_on": plan.study.trains_on(name)}
 
 
 def split_settings(plan: Plan, name: str) -> Any:
     extra = {variant: plan.study.variants[variant].extra_data for variant in plan.study.grid.variants}
-    models = [each.folder for each in plan.models.values()]
-    return plan.study.protocols[name].model_dump() | {"extra_data": extra, "models": models}
+    models = [[each.folder, each.project] for each in plan.models.values()]
+    return plan.study.protocols[name].model_dump() | {
+        "extra_data": extra,
+        "models": models,
+        "project": plan.project,
+    }
 
 
 def train_settings(plan: Plan, name: str) -> Any:
@@ -69,6 +75,7 @@ def export_settings(plan: Plan, name: str) -> Any:
     described = {"licence", "region", "angles"}
     return {
         "job": job.tracked,
+        "project": plan.project,
         "data": [plan.study.datasets[each].model_dump(include=described) for each in plan.study.seen_by(job)],
         "models": [plan.models[each].model_dump() for each in job.settings.models.values()],
     }
@@ -86,11 +93,19 @@ def job_faces(plan: Plan, name: str) -> list[str]:
 
 def test_faces(plan: Plan, name: str) -> list[str]:
     job = plan.study.job(name)
-    return [*prepared(plan.study.protocols[job.protocol].test), *plan.cached_files(job.settings)]
+    protocol = plan.study.protocols[job.protocol]
+    validated = protocol.train if job.settings.init_from else []  # for the starting model
+    return [*prepared(protocol.test + validated), *plan.cached_files(job.settings)]
 
 
 def all_data(plan: Plan, name: str) -> list[str]:
     return [*prepared(plan.study.used_datasets), ".cache/models"]
+
+
+def report_inputs(plan: Plan, name: str) -> list[str]:
+    tested = [each for protocol in plan.study.grid.protocols for each in plan.study.protocols[protocol].test]
+    summaries = [f"{folder}/summary.json" for folder in prepared(plan.study.used_datasets)]
+    return ["work/plan", "work/splits", *summaries, *prepared(tested)]
 
 
 MANIFESTS = ("work/splits/{protocol}/train.json", "work/splits/{protocol}/extra/{variant}.json")
@@ -155,7 +170,7 @@ TABLE = [
         "evaluate",
         "job",
         "Score the model on each test set.",
-        deps=("runs/{job}/model", "work/splits/{protocol}/test.json"),
+        deps=("runs/{job}/model", "work/splits/{protocol}/test.json", MANIFESTS[0]),
         outs=("runs/{job}/evaluation",),
         settings=evaluate_settings,
         reads=test_faces,
@@ -167,7 +182,7 @@ TABLE = [
         deps=("work/validated", "runs"),
         outs=tuple(f"reports/{name}" for name in REPORTS),
         settings=lambda plan, name: plan.study.model_dump(),
-        reads=lambda plan, name: ["work"],
+        reads=report_inputs,
         skips=WEIGHTS,
     ),
     Stage(
@@ -176,7 +191,7 @@ TABLE = [
         "Bring MLflow in line with the files, and promote the champion.",
         deps=("reports/results.csv",),
         reads=lambda plan, name: ["work", "runs", "reports", ".cache/models"],
-        skips=tuple(f"runs/{pattern}" for pattern in WEIGHTS),  # but for the challengers'
+        skips=(*PIXELS, *(f"runs/{pattern}" for pattern in WEIGHTS)),  # it fetches those of a contest
         always=True,
     ),
 ]

@@ -12,7 +12,7 @@ from headpose.datasets.parts import Part, select
 from headpose.geometry.crop import Crop
 from headpose.models.weights import Training, save_weights, starting_network
 from headpose.registry.curves import live_curves
-from headpose.stages.code_hash import package_hash
+from headpose.stages.housekeeping import decoded_file, drop_unused_faces
 from headpose.stages.work import Work
 from headpose.storage.files import read_json, write_csv
 from headpose.study.plan import Plan
@@ -31,6 +31,7 @@ def train(project: Project, plan: Plan, name: str) -> None:
     models = {role: project.root / plan.models[each].folder for role, each in settings.models.items()}
     if settings.weights_file:
         settings = settings.model_copy(update={"weights": str(project.root / plan.weights[settings.weights])})
+    drop_unused_faces(project, plan.study)
     with live_curves(project, plan.study.name, name, key) as on_epoch:
         machine, crop = hardware.set_up(settings.device, settings.compile), settings.training_crop
         torch.manual_seed(job.seed)
@@ -51,6 +52,7 @@ def train(project: Project, plan: Plan, name: str) -> None:
         facts = Training(key, project.commit(), int(run.best["epoch"]), run.best["val_geodesic"])
         examples = validation.read(torch.arange(min(len(validation), 8))).numpy()
         save_weights(project.weights(name), network, facts, examples)
+        on_epoch(run.history)
         write_csv(project.history(name), pd.DataFrame(run.history))
         checkpoints.clear()
 
@@ -58,11 +60,11 @@ def train(project: Project, plan: Plan, name: str) -> None:
 def decode(
     project: Project, parts: dict[str, Part], crop: Crop, teacher: Path | None = None
 ) -> list[DecodedFaces]:
-    decoded, code = [], package_hash("headpose.datasets.decoded")
+    decoded = []
     for name, part in parts.items():
         prepared = project.prepared(name)
         labels = select(shards.read_labels(prepared), part)
-        faces = decode_once(prepared, labels, crop, project.decoded(part["hash"], crop, code))
+        faces = decode_once(prepared, labels, crop, decoded_file(project, part["hash"], crop))
         if teacher:
             from headpose.evaluation.distillation import distilled_labels
 

@@ -40,8 +40,8 @@ class Bucket:
         with self.at(key) as path, atomically(Path(path)) if self.local else nullcontext(path) as target:
             yield str(target)
 
-    def names(self) -> list[str]:
-        with self.at("") as folder:
+    def names(self, key: str = "") -> list[str]:
+        with self.at(key) as folder:
             found = (Path(each).name for each in self.files.find(folder, maxdepth=1))
             return sorted(name for name in found if not name.startswith("."))
 

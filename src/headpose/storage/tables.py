@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from headpose.errors import HeadposeError
 HEADER_WITHIN = 50  # rows
 END = "\0end"  # follows the last line
 WITH_COMMA = re.compile(r"-?\d+,\d+")
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Excel writes
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 Sheet = Iterator[list[str]]
@@ -25,32 +26,47 @@ class Row(NamedTuple):
     overflows: bool  # it has more cells than the header
 
 
-def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
-    """Yield the rows below the header, which may follow a title, and may have any order and letter case."""
-    known = [*required, *optional]
+def read_rows(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    renamed: Mapping[str, str] = {},
+    advice: str = "",
+) -> Iterator[Row]:
+    """Yield the rows below the header, which may follow a title, and may have any order and letter case.
+
+    `renamed` gives the file's own names for some columns, and `advice` ends the message for a missing one.
+    """
+    known = {name: tidy(renamed.get(name, name)) for name in [*required, *optional]}
+    needed = [known[name] for name in known if name in required or name in renamed]
     try:
         sheets = read_workbook(path) if path.suffix.lower() in (".xlsx", ".xlsm") else read_text(path)
-        start, header, rows = find_header(sheets, known, required, path)
-        columns = {name: header.index(name) for name in known if name in header}
+        start, header, rows = find_header(sheets, list(known.values()), needed, path, advice)
+        columns = {name: header.index(own) for name, own in known.items() if own in header}
         for number, cells in enumerate(rows, start + 1):
             cells += [""] * (len(header) - len(cells))
             row = {name: cells[index].strip() for name, index in columns.items()}
             if any("\n" in cell or "\r" in cell for cell in row.values()):
                 raise csv.Error(f"a cell of row {number} runs over several lines")
-            if any(row.values()) and row[required[-1]].lower() != required[-1]:  # joined files repeat it
+            if any(row.values()) and tidy(row[required[-1]]) != known[required[-1]]:  # joined files repeat it
                 yield Row(number, row, any(map(str.strip, cells[len(header) :])))
-    except UnicodeDecodeError:
-        raise HeadposeError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx.') from None
     except csv.Error as error:
         raise HeadposeError(f"{path} is not valid CSV: {error}. Look for a stray quote.") from None
 
 
+def tidy(name: str) -> str:
+    return name.strip().lower()
+
+
 def read_text(path: Path) -> list[Sheet]:
     """Return the file as each separator would split it."""
-    data = path.read_bytes()
+    from charset_normalizer import from_bytes  # prediction without --boxes does without
+
+    if (text := from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best()) is None:
+        raise HeadposeError(f'{path} is not text. Save it as "CSV UTF-8" or as .xlsx.')
 
     def split(separator: str) -> Sheet:
-        lines = chain(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), [END])
+        lines = chain(io.StringIO(str(text), newline=""), [END])
         for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):
             if cells != [END]:
                 if cells and cells[-1].endswith(END):  # it has swallowed the rest of the file
@@ -76,13 +92,13 @@ def read_workbook(path: Path) -> list[Sheet]:
 
 
 def find_header(
-    sheets: list[Sheet], known: list[str], required: Sequence[str], path: Path
+    sheets: list[Sheet], known: list[str], required: Sequence[str], path: Path, advice: str
 ) -> tuple[int, list[str], Sheet]:
     """Return the header's row number, its names, and the rows below it."""
     candidates = []
     for sheet in sheets:
         top = list(islice(sheet, HEADER_WITHIN))
-        headers = [[cell.strip().lower() for cell in cells] for cells in top] or [[]]
+        headers = [list(map(tidy, cells)) for cells in top] or [[]]
         header = max(headers, key=lambda names: len({*names} & {*known}))
         number = headers.index(header) + 1
         candidates.append((number, header, chain(top[number:], sheet)))
@@ -90,7 +106,9 @@ def find_header(
         raise HeadposeError(f"{path} has several sheets with these columns. Keep one, or save one as CSV.")
     number, header, rows = max(candidates, key=lambda candidate: len({*candidate[1]} & {*known}))
     if missing := [name for name in required if name not in header]:
-        raise HeadposeError(f"{path} has no column {', '.join(missing)}. It needs {', '.join(required)}.")
+        raise HeadposeError(
+            f"{path} has no column {', '.join(missing)}. It needs {', '.join(required)}. {advice}".strip()
+        )
     if twice := [name for name in known if header.count(name) > 1]:
         raise HeadposeError(f'{path} has two columns named "{twice[0]}". Rename or delete one.')
     return number, header, rows

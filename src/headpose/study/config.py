@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from headpose.errors import suggest
 from headpose.geometry.convention import Convention
@@ -14,6 +14,7 @@ from headpose.study.plugins import plugin_file
 Name = Annotated[str, Field(pattern=r"^[a-z0-9_]+$", max_length=60)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Share = Annotated[float, Field(ge=0, le=1)]
+COLUMNS = ["image", "yaw", "pitch", "roll", "subject", "split", "x", "y", "width", "height"]
 
 # These settings change no result, so changing them retrains nothing.
 UNTRACKED = {"device", "compile", "checkpoint_minutes", "baseline"}
@@ -137,11 +138,20 @@ class Angles(Section):
         return self
 
 
+def known_column(name: str) -> str:
+    if name not in COLUMNS:
+        raise ValueError(
+            f'"{name}" is not one of our columns. Write ours first, as in yaw: pan. {suggest(name, COLUMNS)}'
+        )
+    return name
+
+
 class Dataset(Section):
     path: str | None = None
     render: Render | None = None
     cropped: bool = False
     region: Annotated[list[Share], Field(min_length=4, max_length=4)] | None = None
+    columns: dict[Annotated[str, AfterValidator(known_column)], str] = {}  # the label file's own names
     angles: Angles = Angles()
     licence: str | None = None
     max_unreadable: Share = 0.05
@@ -204,6 +214,10 @@ class Study(Section):
     def job(self, name: str) -> Job:
         protocol, variant, seed = name.split("-")
         return Job(protocol=protocol, variant=variant, seed=int(seed), settings=self.variants[variant])
+
+    def trains_on(self, dataset: str) -> bool:
+        """Say whether a protocol of the grid does."""
+        return any(dataset in self.protocols[name].train for name in self.grid.protocols)
 
     def seen_by(self, job: Job) -> list[str]:
         return self.protocols[job.protocol].train + job.settings.extra_data

@@ -11,11 +11,13 @@ class ResolvedModel(BaseModel):
     folder: str  # the project's own copy
     weights: str  # their hash
     network: str  # the hash of all that its answers depend on
+    project: str | None = None  # the identity of the one that made it, if that is this one
     origin: dict[str, str] | None = None  # of the project's own champion: its version, and today's data
 
 
 class Plan(BaseModel):
     study: Study
+    project: str  # its identity
     paths: dict[str, str]  # by dataset: where it is
     data: dict[str, str]  # by dataset: its hash
     plugins: dict[str, dict[str, str]]  # by variant and setting: the hash of the user's code

@@ -2,11 +2,9 @@
 
 import os
 import subprocess
-from dataclasses import astuple, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-
-from headpose.geometry.crop import Crop
-from headpose.storage.files import digest
 
 History = list[dict[str, float]]  # a row for each epoch
 
@@ -14,6 +12,7 @@ History = list[dict[str, float]]  # a row for each epoch
 @dataclass(frozen=True)
 class Project:
     root: Path
+    fetch: Callable[[Path], None] = lambda path: None  # brings an output that a pod was not given
 
     @property
     def params(self) -> Path:
@@ -38,7 +37,16 @@ class Project:
 
     @property
     def store_file(self) -> Path:
-        return self.root / "mlflow.db"
+        """A DVC experiment may run in a copy, and then logs to the project that it was started in."""
+        return Path(os.environ.get("DVC_ROOT", self.root) if self.in_experiment else self.root) / "mlflow.db"
+
+    @property
+    def in_experiment(self) -> bool:
+        return "DVC_EXP_BASELINE_REV" in os.environ
+
+    @property
+    def pins(self) -> Path:
+        return self.root / "pins.json"
 
     @property
     def default_store(self) -> str:
@@ -95,9 +103,6 @@ class Project:
 
     def failure(self, job: str) -> Path:
         return self.cache / "failures" / f"{job}.json"
-
-    def decoded(self, faces: str, crop: Crop, code: str) -> Path:
-        return self.cache / "faces" / f"{digest([faces, astuple(crop), code])}.rgb"
 
     def commit(self) -> str | None:
         if "HEADPOSE_COMMIT" in os.environ:  # a pod has no git repository

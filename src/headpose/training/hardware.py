@@ -4,9 +4,11 @@ import ctypes
 import logging
 import platform
 import shutil
+import warnings
 from dataclasses import dataclass
 
 import torch
+from joblib import cpu_count
 from torch import nn
 
 from headpose.errors import HeadposeError
@@ -47,16 +49,29 @@ def find_device(name: str) -> torch.device:
 
 
 def has_cuda() -> bool:
-    """A build of torch sees old cards that it has no kernels for, so try one."""
+    if (fault := cuda_fault()) and torch.cuda.is_available():
+        log.warning(f"The GPU cannot be used: {fault}")
+    return not fault
+
+
+def cuda_fault() -> str | None:
+    """Say why torch cannot use a GPU. It sees old cards that it has no kernels for, so try one."""
+    if not (torch.version.cuda or torch.version.hip):
+        return "this build of torch is for CPUs only."
     try:
-        return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").sum())
-    except RuntimeError as error:
-        cause = str(error).partition("\n")[0]
-        log.warning(f"The GPU cannot be used ({cause}). An older card needs a torch built for an older CUDA.")
-        return False
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device="cuda").sum().item()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).partition("\n")[0].rstrip(". ")
+        return (
+            f"{cause}. This torch is built for CUDA {torch.version.cuda}. An older card or driver needs an "
+            "older build, and the driver's libcuda must be on LD_LIBRARY_PATH."
+        )
+    return None
 
 
 def set_up(device_name: str, compile: bool) -> Hardware:
+    torch.set_num_threads(min(torch.get_num_threads(), cpu_count()))  # torch ignores a container's quota
     device = find_device(device_name)
     if device.type != "cuda":
         keep_freed_memory()

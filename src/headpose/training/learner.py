@@ -1,6 +1,8 @@
 """A network with its loss and optimiser: one step of training, and prediction."""
 
+import logging
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from headpose.errors import HeadposeError
 from headpose.geometry import rotations
 from headpose.models.error_head import error_loss
 from headpose.models.geometry import project
@@ -21,6 +24,10 @@ from headpose.training.hardware import Hardware
 from headpose.training.loader import FaceLoader
 from headpose.training.optimizers import build_optimizers
 
+FEWEST_AT_ONCE = 4  # so that no part of a batch is a single face, which batch norm refuses
+
+log = logging.getLogger(__name__)
+
 
 class Learner:
     def __init__(self, network: PoseNetwork, settings: Settings, hardware: Hardware) -> None:
@@ -33,12 +40,25 @@ class Learner:
         self.loss = choose("loss", settings.loss, LOSSES)
         self.optimizers = build_optimizers(network, settings)
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.half == torch.float16)
-        self.faces_at_once = max(hardware.pixels // settings.image_size**2, 4)
+        self.faces_at_once = max(hardware.pixels // settings.image_size**2, FEWEST_AT_ONCE)
 
     def step(self, images: Tensor, targets: Tensor, rate_factor: float) -> Tensor:
         """Learn from one batch. Return its mean loss, still on the device."""
         for group in (group for each in self.optimizers for group in each.param_groups):
             group["lr"] = group["peak_lr"] * rate_factor
+        total = self.with_fallbacks(lambda: self.backward(images, targets), len(images))
+        for optimizer in self.optimizers:
+            self.scaler.unscale_(optimizer)
+        if not self.overflowed():
+            if self.settings.clip:
+                torch.nn.utils.clip_grad_norm_(self.network.backbone.parameters(), self.settings.clip)
+            for optimizer in self.optimizers:
+                optimizer.step()
+        self.scaler.update()
+        return total
+
+    def backward(self, images: Tensor, targets: Tensor) -> Tensor:
+        self.network.zero_grad()
         parts = math.ceil(len(images) / self.faces_at_once)
         total = images.new_zeros(())
         for part, true in zip(images.tensor_split(parts), targets.tensor_split(parts), strict=True):
@@ -49,15 +69,31 @@ class Learner:
             error_head_loss = error_loss(log_errors, self.errors(predicted, true)).sum() / len(images)
             self.scaler.scale(loss + error_head_loss).backward()
             total += loss.detach()
-        for optimizer in self.optimizers:
-            self.scaler.unscale_(optimizer)
-        if self.settings.clip:
-            torch.nn.utils.clip_grad_norm_(self.network.backbone.parameters(), self.settings.clip)
-        for optimizer in self.optimizers:
-            self.scaler.step(optimizer)
-            optimizer.zero_grad()
-        self.scaler.update()
         return total
+
+    def overflowed(self) -> bool:
+        """Say whether any gradient left float16's range. The scaler would ask each optimiser apart."""
+        gradients = [each.grad for each in self.network.parameters() if each.grad is not None]
+        return self.scaler.is_enabled() and not torch.nn.utils.get_total_norm(gradients, math.inf).isfinite()
+
+    def with_fallbacks[Result](self, work: Callable[[], Result], faces: int) -> Result:
+        """Do the work again in smaller parts if memory runs out, and eagerly if compilation fails."""
+        while True:
+            try:
+                return work()
+            except torch.OutOfMemoryError:
+                if (size := min(self.faces_at_once, faces)) <= FEWEST_AT_ONCE:
+                    raise HeadposeError(
+                        f"{size} faces do not fit in the GPU's memory. Lower image_size."
+                    ) from None
+                self.faces_at_once = max(math.ceil(size / 2), FEWEST_AT_ONCE)
+                log.warning(f"Out of memory. Going on with {self.faces_at_once} faces at a time.")
+            except Exception as error:  # a fault that is not the compiler's comes again
+                if self.forward is self.network or isinstance(error, torch.linalg.LinAlgError):
+                    raise
+                self.forward, cause = self.network, str(error).strip().partition("\n")[0]
+                log.warning(f"The network could not be compiled ({cause}). Training goes on eagerly.")
+            torch.cuda.empty_cache()
 
     @torch.no_grad()
     def errors(self, predicted: Tensor, true: Tensor) -> Tensor:
@@ -67,23 +103,32 @@ class Learner:
     @torch.no_grad()
     def predict(self, faces: FaceLoader) -> tuple[np.ndarray, np.ndarray]:
         """Return the rotations, and their expected errors."""
+
+        def outputs() -> list[tuple[Tensor, Tensor]]:
+            batches = faces.batches(torch.arange(len(faces)), self.faces_at_once)
+            return [
+                self.network(as_images(pixels).contiguous(memory_format=self.layout)) for pixels, _ in batches
+            ]
+
         self.network.eval()
         with self.hardware.autocast():
-            batches = [
-                self.network(as_images(pixels).contiguous(memory_format=self.layout))
-                for pixels, _ in faces.batches(torch.arange(len(faces)), self.faces_at_once)
-            ]
+            batches = self.with_fallbacks(outputs, len(faces))
         self.network.train()
         matrices, log_errors = (torch.cat(each).cpu() for each in zip(*batches, strict=True))
         return rotations.project(matrices.numpy()), log_errors.exp().numpy()
 
-    @property
-    def stateful(self) -> list[Any]:
-        return [self.network, self.scaler, *self.optimizers]
-
     def state(self) -> list[dict[str, Any]]:
-        return [part.state_dict() for part in self.stateful]
+        return [part.state_dict() for part in (self.network, self.scaler, *self.optimizers)]
 
     def restore(self, state: list[dict[str, Any]]) -> None:
-        for part, saved in zip(self.stateful, state, strict=True):
-            part.load_state_dict(saved)
+        """Go on from a state, which may be from another device, precision or memory layout."""
+        network, scaler, *optimizers = state
+        self.network.load_state_dict(network)
+        if scaler:  # only float16 has one
+            self.scaler.load_state_dict(scaler)
+        for optimizer, saved in zip(self.optimizers, optimizers, strict=True):
+            optimizer.load_state_dict(saved)
+            for weight, moments in optimizer.state.items():  # fused Adam needs the strides of the weights
+                for name, value in moments.items():
+                    if value.shape == weight.shape and name != "step":
+                        moments[name] = torch.empty_like(weight).copy_(value)

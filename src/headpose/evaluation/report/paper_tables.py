@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from headpose.datasets.formats import PUBLISHED
 from headpose.datasets.shards import SUMMARY
 from headpose.evaluation.report import published
-from headpose.evaluation.report.study_tables import extra_data_notes, label
+from headpose.evaluation.report.study_tables import extra_data_notes, label, people
 from headpose.evaluation.report.table import Table, over_seeds
 from headpose.evaluation.results import Results
 from headpose.storage.files import read_json
@@ -106,9 +106,9 @@ def compare(
             for protocol, dataset, metric in columns
         ]
         rows.append([label(results, variant), source(results, variant, protocols, bool(faults)), *cells])
+    sizes = {pair: results.of(pair[0])[0].scores[pair[1]] for pair in tested}
     counts = "; ".join(
-        f"{protocol} on {dataset}: {results.of(protocol)[0].scores[dataset]['n']:,}"
-        for protocol, dataset in tested
+        f"{' on '.join(pair)}: {size['n']:,} of {people(size['people'])}" for pair, size in sizes.items()
     )
     warning = [f"Not a reproduction: {'; '.join(faults)}."] if faults else []
     credit = f"Degrees. Our test faces: {counts}. Published rows are from {published.SOURCE}."

@@ -18,6 +18,10 @@ def label(results: Results, variant: str) -> str:
     return variant + "†" * bool(settings.extra_data or settings.models)
 
 
+def people(count: float) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
 def extra_data_notes(results: Results) -> list[str]:
     marked = any(label(results, variant) != variant for variant in results.study.grid.variants)
     return [
@@ -42,11 +46,26 @@ def error_tables(results: Results) -> list[Table]:
             rows.append([label(results, variant), seeds, *figures, validation])
             if done and (start := done[0].starting_scores.get(dataset)):
                 figures = [f"{start[metric]:.2f}" for metric in METRICS]
-                rows.append([f"{variant}: its starting model", NO_VALUE, *figures, NO_VALUE])
+                rows.append(
+                    [
+                        f"{variant}: its starting model",
+                        NO_VALUE,
+                        *figures,
+                        f"{done[0].starting_validation:.2f}",
+                    ]
+                )
         counts = results.of(protocol)[0].scores[dataset]
+        validation_parts = read_json(results.project.manifest(protocol, "train"))["validation"].values()
+        start_wins = results.better_start(protocol)
+        chosen = (
+            f"the starting model of {start_wins.job.variant}"
+            if start_wins
+            else results.best(protocol).job.name
+        )
+        validators = people(sum(len(part["subjects"]) for part in validation_parts))
         note = (
-            f"Degrees, on {counts['n']:,} faces: {counts['coverage']:.1%} of the test images. "
-            f"Validation chose {results.best(protocol).job.name}."
+            f"Degrees, on {counts['n']:,} faces of {people(counts['people'])}: {counts['coverage']:.1%} of "
+            f"the test images. Validation, on {validators}, chose {chosen}."
         )
         spread = ["± is the standard deviation over seeds."] * (len(grid.seeds) > 1)
         header = [
@@ -165,9 +184,9 @@ def data_table(results: Results) -> Table:
         summary = read_json(results.project.prepared(name) / SUMMARY)
         dropped = ", ".join(f"{count:,} {reason}" for reason, count in summary["dropped"].items())
         kept = summary["listed"] - sum(summary["dropped"].values())
-        people = "by person" if summary["has_subjects"] else "no subjects: one person may be on two sides"
+        split = "by person" if summary["has_subjects"] else "no subjects: by folder, clip and likeness"
         licence = results.study.datasets[name].licence or LICENCES[summary["kind"]]
-        rows.append([name, summary["kind"], licence, people, dropped or "none", f"{kept:,}"])
+        rows.append([name, summary["kind"], licence, split, dropped or "none", f"{kept:,}"])
     return Table("Data", ["Dataset", "Format", "Licence", "Split", "Dropped", "Faces"], rows, labels=5)
 
 

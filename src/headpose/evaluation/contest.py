@@ -1,0 +1,31 @@
+"""Compare models on the faces that none of them has been trained on."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from headpose.datasets import lineage, shards
+from headpose.datasets.parts import Part, select
+from headpose.evaluation.scoring import Scorer
+from headpose.geometry.rotations import geodesic
+from headpose.storage.files import read_json
+from headpose.study.project import Project
+
+
+def errors_on_unseen_faces(
+    project: Project, parts: dict[str, Part], models: Sequence[Path]
+) -> list[float] | None:
+    """Return each model's mean geodesic error, or None if they have seen every face between them."""
+    sources = [source for model in models for source in lineage.read_lineage(model, project.identity)]
+    scorers, errors = [Scorer(model) for model in models], []
+    for name, part in parts.items():
+        project.fetch(prepared := project.prepared(name))
+        labels = shards.read_labels(prepared)
+        scope = lineage.scope_of(read_json(prepared / shards.SUMMARY)["kind"], project.identity, name)
+        faces = select(labels[~lineage.seen(sources, labels, scope)], part)
+        errors.append(
+            [geodesic(each.estimate(prepared, faces).rotations, shards.matrices(faces)) for each in scorers]
+        )
+    joined = np.concatenate(errors, axis=1)
+    return joined.mean(axis=1).tolist() if joined.size else None
