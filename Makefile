@@ -7,6 +7,8 @@ export DVC_NO_ANALYTICS := 1
 # uv installs no bytecode. If Python may not keep its own, every stage spends seconds compiling.
 unexport PYTHONDONTWRITEBYTECODE
 
+TWO_WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
 .PHONY: env repro test test-cluster images test-image lint peers
 
 env: | $(UV)
@@ -23,10 +25,10 @@ repro: env  ## Run the demo study
 	.venv/bin/dvc repro
 
 test: env  ## Run the tests
-	.venv/bin/pytest --numprocesses 2 --dist loadfile
+	.venv/bin/pytest $(TWO_WORKERS)
 
 test-cluster: env  ## The slow tests: killed runs, and real S3, PostgreSQL, MLflow and Kubernetes API servers
-	.venv/bin/pytest --numprocesses 2 --dist loadfile -m cluster
+	.venv/bin/pytest $(TWO_WORKERS) -m cluster
 
 images:  ## Build the Dockerfile's three targets with buildah; BASE=IMAGE replaces its base
 	for target in pipeline mlflow slim; do \

@@ -76,6 +76,8 @@ class Commands:
 
         if wait and (upload or schedule):
             raise UsageError("--upload and --schedule start no run now, so there is none to --wait for.")
+        if upload and not schedule and (data_version or changes):
+            raise UsageError("--upload starts no run. Give --data-version and --set to the run, in the UI.")
         cron = schedule and cron_with_seconds(schedule)
         server = Server(
             host, namespace, secret(token_file, "KUBEFLOW_TOKEN"), secret(cookie_file, "KUBEFLOW_COOKIE"), ca

@@ -22,6 +22,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that the workers end together."""
+    longest = "test_dvc.py", "test_whole_pipeline.py", "test_inputs.py", "test_upgrade.py"
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 @pytest.fixture(autouse=True)
 def own_environment():
     with mock.patch.dict(os.environ):

@@ -168,6 +168,12 @@ def test_new_people_move_no_one():
     assert all(set(before[side].subject) <= set(after[side].subject) for side in before)
 
 
+def test_two_datasets_without_subjects_may_have_groups_of_one_name():
+    tables = {name: people(9).assign(digest=lambda rows, name=name: name + rows.digest) for name in "ab"}
+    tables = {name: rows.assign(subject="~:" + rows.subject) for name, rows in tables.items()}
+    assert splits.split_protocol(Protocol(train=["a"], test=["b"]), tables)["test"]["b"]["faces"] == 45
+
+
 def test_a_copy_of_a_test_image_is_not_trained_on():
     labels = people(30)
     clean = sides(labels)

@@ -93,6 +93,7 @@ def test_dvc_shows_metrics_and_plots(reproduced):
     assert "mine-own-0" in (reproduced.root / "dvc_plots/index.html").read_text()
 
 
+@pytest.mark.cluster
 def test_editing_a_plugins_helper_retrains_its_variant_alone(changed):
     (changed.root / "distances.py").write_text("def l1(a, b):\n    return (a - b).abs().amax((1, 2))\n")
     changed.edit({"defaults.device": "cpu"})

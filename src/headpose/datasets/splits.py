@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from headpose.datasets.lineage import GROUP
 from headpose.datasets.parts import Part, kept, select
 from headpose.datasets.sample import NO_FACE, UNREADABLE
 from headpose.errors import HeadposeError
@@ -109,7 +110,10 @@ def images_in(tables: Iterable[pd.DataFrame]) -> set[str]:
 def check_no_shared_subject(first: Tables, second: Tables, first_side: str, second_side: str) -> None:
     for name, rows in first.items():
         for other, other_rows in second.items():
-            if shared := set(kept(rows).subject) & set(kept(other_rows).subject):
+            both = set(kept(rows).subject) & set(kept(other_rows).subject)
+            if shared := {
+                each for each in both if not each.startswith(GROUP)
+            }:  # groups are their dataset's own
                 raise HeadposeError(
                     f'Subject "{min(shared)}" is in the {first_side} part of {name} and the {second_side} '
                     f"part of {other} ({len(shared)} in all). Put each person on one side, and give "

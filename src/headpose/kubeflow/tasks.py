@@ -103,7 +103,7 @@ class Task:
 
     def require_gpu(self) -> None:
         """A pod that holds a GPU does not train on its CPU."""
-        in_pod = not os.environ.get(REPORTS)
+        in_pod = not os.environ.get(REPORTS)  # `pipelines run` has no GPU to ask for
         if (
             in_pod
             and os.environ.get(NEEDS_GPU)

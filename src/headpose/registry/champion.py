@@ -102,7 +102,7 @@ class Registry:
         incumbent, pinned = versions.get(str(model.aliases.get(CHAMPION))), PINNED in model.tags
         if incumbent is None and pinned:
             incumbent = self.restore_pinned(grid, versions)
-        if incumbent and (export := self.new_export(incumbent, [challenger, *grid], versions, pinned)):
+        if incumbent and (export := self.new_export(incumbent, [*grid, challenger], versions, pinned)):
             said.append(f"{self.name}: version {export.version} is a new export of the champion's weights.")
             incumbent = self.promote(export, incumbent.tags.get(REPLACED))
         if incumbent or not pinned:

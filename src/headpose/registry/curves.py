@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Run
 
 from headpose.inference.card import WEIGHTS
-from headpose.registry.store import TRAINED, Store, open_store
+from headpose.registry.store import TRAINED, Store, find_or_create, open_store
 from headpose.storage.files import file_digest
 from headpose.study.project import History, Project
 
@@ -83,8 +83,9 @@ def live_curves(project: Project, study: str, job: str, key: str) -> Iterator[Ca
             if status == "FINISHED":
                 job_run(store, job, key, file_digest(project.weights(job) / WEIGHTS), history)
                 return
-            with store.lock():
-                run = open_run(store, key, history) or store.create_run(job, key)
+            run = find_or_create(
+                lambda: open_run(store, key, history), lambda: store.create_run(job, key), store.lock
+            )
             log_history(store, run, history)
             store.client.set_tag(
                 run.info.run_id, HEARTBEAT, f"{socket.gethostname()} {os.getpid()} {time.time()}"

@@ -49,7 +49,9 @@ def find_device(name: str) -> torch.device:
 
 
 def has_cuda() -> bool:
-    if (fault := cuda_fault()) and torch.cuda.is_available():
+    if not torch.cuda.is_available():
+        return False
+    if fault := cuda_fault():
         log.warning(f"The GPU cannot be used: {fault}")
     return not fault
 
