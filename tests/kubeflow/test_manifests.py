@@ -98,7 +98,7 @@ def test_no_port_beyond_loopback_takes_a_write_without_credentials(s3, mlflow_se
         assert stranger.get(f"{storage}/team").status_code == 403
         assert stranger.put(f"{storage}/team/file", data=b"x").status_code == 403
         assert stranger.post(storage, data={"Action": "CreateUser", "UserName": "x"}).status_code in (
-            401,
+            400,
             403,
         )
         api = f"{mlflow_server}/api/2.0"

@@ -103,7 +103,8 @@ def test_the_results_and_the_champion_are_those_of_dvc_repro(cluster, laptop):
     here, there = (
         each.get_model_version_by_alias(name, "champion") for each in (laptop.mlflow, cluster.client)
     )
-    assert here.tags == there.tags
+    same = "job", "headpose.fingerprint", "headpose.network"  # the card also names the commit, which differs
+    assert [here.tags[key] for key in same] == [there.tags[key] for key in same]
     commit = cluster.client.get_run(there.run_id).data.tags["mlflow.source.git.commit"]
     assert commit == shell(cluster.root, "git rev-parse HEAD").strip()
     score = shell(laptop.root, f"headpose score models:/{name}@champion data/labels.csv", cluster.env)

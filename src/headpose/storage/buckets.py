@@ -1,7 +1,7 @@
 """Files by key, in a folder or on S3. A write is whole or absent, and every fault is an OSError."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import fsspec
@@ -41,9 +41,10 @@ class Bucket:
             yield str(target)
 
     def names(self, key: str = "") -> list[str]:
-        with self.at(key) as folder:
-            found = (Path(each).name for each in self.files.find(folder, maxdepth=1))
+        with suppress(FileNotFoundError), self.at(key) as folder:
+            found = (Path(each).name for each in self.files.ls(folder, detail=False))
             return sorted(name for name in found if not name.startswith("."))
+        return []
 
     def has(self, key: str) -> bool:
         with self.at(key) as path:
