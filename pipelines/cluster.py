@@ -65,9 +65,9 @@ class Cluster(Section):
     @field_validator("pipelines_version", mode="before")
     @classmethod
     def is_supported(cls, version: Any) -> str:
-        text = (
-            f"{version:.2f}" if isinstance(version, float) else str(version).removeprefix("v")
-        )  # 2.20 reads as 2.2
+        text = str(version).removeprefix("v")
+        if isinstance(version, float) and len(text) == 3:
+            raise ValueError(f"YAML reads {text} and {text}0 as one number. Write {text}.0 or {text}0.0.")
         if re.fullmatch(r"2\.(\d|1[0-4])(\.\d+)?", text):
             raise ValueError(
                 f"Pipelines {text} is too old. The oldest that will do is 2.15, of Kubeflow 1.11."

@@ -40,7 +40,9 @@ def released(tmp_path_factory, heads):
 
     faces = read_heads(heads).dropna()[:8]
     faces.to_csv(boxes := code / "boxes.csv")
-    read_heads(heads)[:200].to_csv(labels := code / "labels.csv", index=False)
+    read_heads(heads)[:200].drop(columns=["subject", "split"]).to_csv(
+        labels := code / "labels.csv", index=False
+    )
     changes = [f"--set={change}" for change in TINY]
     call(code, "headpose", "init", root, "--study=own-data", f"--data=mine={labels}", *changes, PATH=path)
     (root / "networks.py").write_text(TINY_NETWORK)
@@ -98,6 +100,10 @@ def test_it_asks_for_the_upgrade_and_then_runs_with_all_that_it_had(old, release
     served = mlflow.pyfunc.load_model(f"models:/{NAME}@champion")
     records = released.faces[BOX].assign(image=[Path(each).read_bytes() for each in released.faces.image])
     assert served.predict(records)[AXES].to_numpy() == pytest.approx(released.poses[0], abs=0.05)
+
+    kept = shutil.copytree(old.project.model("mine-small-0"), old.root / "kept")
+    old.use_labels(pd.read_csv(old.study.datasets["mine"].path)[:-1])
+    assert "trained on everyone" in fail("score", kept, "mine", cwd=old.root)  # it had no subjects
 
     assert "is pinned" in call(old.root, "dvc", "repro")
     check_whole(old, released)

@@ -48,6 +48,17 @@ def test_removing_and_reordering_rows_moves_no_one(name, random):
     assert fewer.tolist() == group_faces(labels).iloc[rows].tolist()
 
 
+@pytest.mark.parametrize("folders", [1, 2])
+def test_a_few_stray_files_move_no_one(folders):
+    labels = clips(lambda clip, frame: f"day{clip % folders}/frame_{clip * FRAMES + frame}.jpg", drift=60)
+    strays = labels[:3].assign(
+        name=["day0/extra.jpg", "day0/photo_1.jpg", "day9/frame_1.jpg"], thumbnail=None
+    )
+    assert group_faces(pd.concat([labels, strays], ignore_index=True))[: len(labels)].equals(
+        group_faces(labels)
+    )
+
+
 def test_folders_of_poses_are_not_taken_for_people():
     labels = clips(lambda clip, frame: f"{frame // 10}/person{clip}_{frame}.jpg", drift=60)
     labels["yaw"] = labels.name.str[0].astype(int) * 40 + labels.yaw / 10
@@ -70,5 +81,8 @@ def test_a_serial_name_is_one_person_only_in_its_own_dataset():
 
 
 def test_a_model_of_format_2_without_subjects_has_seen_all_of_its_own_dataset():
-    sources, labels = [Source(None, [pseudonym("block_12345678")], own=["ours"])], table(["~:a", "~:b"], "x")
+    sources, labels = (
+        [Source(None, [pseudonym("block_12345678")], whole=["ours"])],
+        table(["~:a", "~:b"], "x"),
+    )
     assert seen(sources, labels, "ours").all() and not seen(sources, labels, "theirs").any()

@@ -109,6 +109,7 @@ def test_cluster_settings_reach_the_pods(study):
         ("training: {memory: lots}", "cluster.yaml: training.memory"),
         ("env: {HF_TOKEN: hunter2}", "Put it in the Secret"),
         ("env: {HTTPS_PROXY: 'http://me:hunter2@proxy'}", "Put it in the Secret"),
+        ("pipelines_version: 2.5", "Write 2.5.0 or 2.50.0"),
         ("pipelines_version: 2.14", "too old"),
         ("mlflow_url: https://me:hunter2@mlflow", "without a password"),
         ("[1]", "should be a mapping"),

@@ -38,7 +38,7 @@ def container(target, *volumes, env=None):
 def arguments(pipeline, title, answer):
     if title == "plan":
         return {"data_version": "", "settings": ""}
-    runs, name = json.loads(answer.read_text()), pipeline.names[title]
+    runs, name = json.loads(answer), pipeline.names[title]
     return {"name": name, "run": runs[title] if title in runs else json.loads(runs[name])[title.split()[0]]}
 
 
@@ -82,8 +82,10 @@ def shared(tmp_path_factory, heads, s3, mlflow_server):
     env = {f"HEADPOSE_{name}": value for name, value in s3.items()} | MLFLOW_LOGIN  # as a pod has them
     env |= {"HEADPOSE_SHELF": "s3://team/shelf", "MLFLOW_TRACKING_URI": mlflow_server}
     with container("pipeline", folder, env=env | {"AWS_EC2_METADATA_DISABLED": "true"}) as run:
+        answer = None
         for title in TopologicalSorter(pipeline.upstream).static_order():
-            (folder / f"{title}.log").write_text(run(*command_of(pipeline, title, folder / "Output")))
+            (folder / f"{title}.log").write_text(run(*command_of(pipeline, title, answer)))
+            answer = answer or json.loads((folder / "output.json").read_text())["parameterValues"]["Output"]
     return folder
 
 

@@ -111,6 +111,7 @@ def test_it_uploads_versions_and_schedules_one(api, submit):
     assert schedule["trigger"]["cron_schedule"]["cron"] == "0 0 3 * * 1"
     assert schedule["runtime_config"]["parameters"] == {"data_version": "", "settings": '{"epochs": 3}'}
     assert "not a cron line" in submit("--schedule", "weekly").err
+    assert 'Did you mean "small"?' in submit("--set=variants.smal.turn=10").err
     assert "change the grid" in submit("--set=grid.seeds=[0, 1]").err
 
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from support import UNSTEADY_LOSS, delete_store, read_heads, succeed
+from support import UNSTEADY_LOSS, Workspace, delete_store, read_heads, succeed
 
 from headpose.inference.card import Card
 from headpose.registry.curves import HEARTBEAT
@@ -135,6 +135,23 @@ def test_a_rollback_outlives_the_store(workspace, cache):
     succeed("rollback", "--unpin", cwd=workspace.root)
     workspace.publish()
     assert champion(workspace).tags["job"] == "mine-small-0" and not workspace.project.pins.exists()
+
+
+def test_a_rollback_outlives_a_backup_from_before_it(workspace):
+    for variant in "brief", "small":
+        workspace.edit({"grid.variants": [variant]})
+        workspace.publish()
+    succeed("rollback", cwd=workspace.root)
+    workspace.mlflow.delete_registered_model_tag(NAME, "headpose.pinned")
+    workspace.mlflow.set_registered_model_alias(NAME, "champion", "2")
+    assert "Version 1 is pinned" in workspace.publish() and champion(workspace).version == 1
+
+
+def test_a_project_that_moves_before_its_first_publish_writes_only_to_its_new_place(brief, tmp_path):
+    brief.train(BRIEF)
+    moved = Workspace(brief.root.rename(tmp_path / "moved"))
+    moved.publish()
+    assert not brief.root.exists() and any(moved.root.glob("mlruns/models/*"))
 
 
 def test_a_store_that_a_kill_left_half_made_is_made_again(brief):

@@ -1,6 +1,6 @@
 """Drive a tiny project through random steps, and hold it to what its figures and its champion promise.
 
-HEADPOSE_STEPS=200 makes the history longer.
+HEADPOSE_STEPS=200 makes the histories longer.
 """
 
 import itertools
@@ -31,7 +31,7 @@ from headpose.storage.files import file_digest, read_json
 pytestmark = pytest.mark.cluster
 
 NAME, JOB = "headpose-mine", "mine-small-0"
-STEPS = int(os.environ.get("HEADPOSE_STEPS", 16))
+STEPS = int(os.environ.get("HEADPOSE_STEPS", 24)) // 4  # in each of four histories
 WRITES = ["create_run", "log_batch", "set_tag", "set_terminated", "create_model_version"]
 WRITES += ["set_model_version_tag", "set_registered_model_alias", "create_registered_model", "log_artifact"]
 
@@ -236,8 +236,5 @@ def test_figures_and_champions_hold_after_any_history(tmp_path_factory, heads, w
     def machine():
         return History(tmp_path_factory.mktemp("history"), heads, with_subjects)
 
-    # Hypothesis starts with the simplest example, which is a single step.
-    options = settings(
-        max_examples=3, stateful_step_count=STEPS // 4, phases=[Phase.generate], derandomize=False
-    )
-    run_state_machine_as_test(machine, settings=options, _min_steps=STEPS // 4)
+    options = settings(max_examples=2, stateful_step_count=STEPS, phases=[Phase.generate], derandomize=False)
+    run_state_machine_as_test(machine, settings=options, _min_steps=STEPS)

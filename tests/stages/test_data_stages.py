@@ -160,7 +160,17 @@ def test_people_whom_a_starting_model_knows_stay_in_training():
     before = sides(labels)
     known = [before[side].subject.iloc[0] for side in ("validation", "test")]
     after = sides(labels.assign(seen=labels.subject.isin(known)))
-    assert set(after["train"].subject) == {*before["train"].subject, *known}
+    assert set(known) <= set(after["train"].subject)
+    assert set(before["test"].subject) - set(known) <= set(after["test"].subject)
+
+
+@pytest.mark.parametrize("first", range(10))
+def test_beside_a_starting_model_each_side_still_has_two_people(first):
+    labels = people(16)
+    parts = sides(labels.assign(seen=labels.subject.isin([f"p{first + each}" for each in range(6)])))
+    assert all(
+        parts[side].subject.nunique() >= 2 and not parts[side].seen.any() for side in ("validation", "test")
+    )
 
 
 def test_new_people_move_no_one():

@@ -13,7 +13,8 @@ def step(x):
     """Take a step."""
     if x < 0:
         raise HeadposeError(f"{x} is negative.")
-    log.info("Stepping.")
+    with progress("steps", 1) as bar:
+        log.info("Stepping.")
     return x + 1  # forwards
 '''
 
@@ -29,6 +30,7 @@ def step(x):
         ("x + 1", "x + 2", False),
         ("x < 0", "x <= 0", False),
         ("HeadposeError", "ValueError", False),
+        ("steps", "paces", True),
     ],
 )
 def test_only_what_runs_counts_as_code(old, new, same):

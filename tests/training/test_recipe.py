@@ -22,6 +22,7 @@ from headpose.models.onnx_export import write_onnx
 from headpose.study.compose import compose
 from headpose.study.config import Settings
 from headpose.study.params import parse_study
+from headpose.study.project import Project
 from headpose.training.hardware import Hardware
 from headpose.training.learner import Learner
 from headpose.training.optimizers import orthogonalize
@@ -99,7 +100,7 @@ def test_a_teacher_moves_each_label_halfway_to_its_answer(finished, model):
 
 
 def people_of(model):
-    return {person for source in lineage.read_lineage(model) for person in source.people}
+    return {person for source in lineage.read_lineage(model, Project(model)) for person in source.people}
 
 
 def test_a_student_is_marked_and_inherits_its_teachers_people(workspace, model):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headpose.errors import UsageError, suggest
-from headpose.registry.uris import is_own, model_folder
+from headpose.registry.uris import model_folder
 from headpose.study.config import Dataset
 from headpose.study.params import load_study
 from headpose.study.project import Project
@@ -42,11 +42,8 @@ def score(model: str, data: str, cropped: bool) -> None:
     from headpose.datasets.lineage import read_lineage
     from headpose.evaluation.standalone import score
 
-    project = Project(Path.cwd())
-    own = project.params.exists() and is_own(project, load_study(project.params), model)
     with model_folder(model) as folder:
-        sources = read_lineage(folder, project.identity if own else None)
-        print(json.dumps(score(folder, sources, find_data(data, cropped))))
+        print(json.dumps(score(folder, read_lineage(folder, Project(Path.cwd())), find_data(data, cropped))))
 
 
 def labels(data: str, out: Path, cropped: bool) -> None:

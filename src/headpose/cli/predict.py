@@ -40,6 +40,8 @@ def predict(
             "--region and --min-face steer the search for faces. Drop them, or --boxes or --cropped."
         )
     sources, cores = list_sources(inputs, draw), cv2.getNumberOfCPUs()
+    if all(source.is_absent for source in sources):
+        raise HeadposeError("\n".join(f"{source.name}: no such file" for source in sources))
     drawings = {source: drawing_path(source, draw) for source in sources} if draw else {}
     refuse_to_overwrite([*drawings.values(), *filter(None, [out])], sources, boxes)
     with model_folder(model) as folder:

@@ -11,7 +11,8 @@ import numpy as np
 
 from headpose.datasets.sample import NO_FACE, OUT_OF_RANGE, THUMBNAIL, UNREADABLE, Label, Sample
 from headpose.errors import cause
-from headpose.geometry.crop import BOX, STORED_SCALE, Box, box_fault, square
+from headpose.geometry.boxes import box_fault
+from headpose.geometry.crop import BOX, STORED_SCALE, Box, square
 from headpose.geometry.rotations import AXES
 from headpose.inference import framing
 from headpose.inference.mtcnn import MTCNN

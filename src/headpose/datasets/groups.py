@@ -19,6 +19,7 @@ from headpose.datasets.sample import THUMBNAIL
 NEAR = 0.3  # the distance between two thumbnails of unit length, under which they are near-duplicates
 NEIGHBOURS = 8
 FEWEST = 3  # one group for each side
+FEWEST_CLIPS, FEWEST_RUNS = 2.5, 4  # counted by their sizes, so that a few stray files change nothing
 
 
 def group_faces(labels: pd.DataFrame) -> pd.Series:
@@ -42,14 +43,19 @@ def by_name(labels: pd.DataFrame) -> Iterator[pd.Series]:
     # Runs that lengthen with the frame's number suit a dataset of any size, and never shift as it grows.
     growing = np.log1p(number / 200) // np.log(1.1)
     runs = [
-        (clip + "#" + run.astype(int).astype(str), 2 * FEWEST)
+        (clip + "#" + run.astype(int).astype(str), FEWEST_RUNS)
         for run in (growing, number // 50, number // 10)
     ]
-    for names, fewest in (folder, FEWEST), (clip, FEWEST), *runs:
-        by_pose = fewest == FEWEST and is_sorted_by_pose(names, labels)
-        if names[labels.split != "test"].nunique() >= fewest and not by_pose:
+    for names, fewest in (folder, FEWEST_CLIPS), (clip, FEWEST_CLIPS), *runs:
+        by_pose = fewest == FEWEST_CLIPS and is_sorted_by_pose(names, labels)
+        if effective_count(names[labels.split != "test"]) >= fewest and not by_pose:
             yield names
     yield labels.name
+
+
+def effective_count(names: pd.Series) -> float:
+    """Return how many groups of equal size would be as varied (Simpson's index)."""
+    return 1 / (names.value_counts(normalize=True) ** 2).sum() if len(names) else 0
 
 
 def is_sorted_by_pose(names: pd.Series, labels: pd.DataFrame) -> bool:

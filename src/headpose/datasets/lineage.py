@@ -9,6 +9,7 @@ import pandas as pd
 
 from headpose.inference.card import Card
 from headpose.storage.files import digest, read_json, write_json
+from headpose.study.project import Project
 
 PEOPLE = "people.json"
 GROUP = "~"  # starts a subject that stands in for a missing one
@@ -32,7 +33,7 @@ class Source:
     scope: str | None  # None in a model of format 2, which recorded only names
     people: list[str]
     images: list[str] = field(default_factory=list)
-    own: list[str] = field(default_factory=list)  # in format 2: the scopes of its datasets, where known
+    whole: list[str] = field(default_factory=list)  # in format 2: the scopes of its datasets without subjects
 
     @classmethod
     def of(cls, scope: str, faces: pd.DataFrame) -> "Source":
@@ -42,7 +43,7 @@ class Source:
         shown, people = labels.digest.fillna("").str[:16].isin(self.images), set(self.people)
         related = shown.any() or self.scope in (None, scope)
         names = [name for name in labels.subject.unique() if pseudonym(name) in people]
-        if self.scope is None and not names and (scope in self.own or has_blocks_of(labels, people)):
+        if scope in self.whole or (self.scope is None and has_blocks_of(labels, people)):
             return labels.split != "test"  # it had no subjects, so any of these may have been trained on
         return shown | labels.subject.isin([name for name in names if related or not SERIAL.fullmatch(name)])
 
@@ -53,14 +54,20 @@ def has_blocks_of(labels: pd.DataFrame, people: set[str]) -> bool:
     return any(pseudonym(f"block_{digest([*row, len(labels)])[:8]}") in people for row in rows)
 
 
-def read_lineage(model: Path, project: str | None = None) -> list[Source]:
-    """`project` is the identity of the project that made the model, where that is known."""
+def read_lineage(model: Path, project: Project) -> list[Source]:
     card = Card.load(model)
     stored = read_json(card.verified(model, PEOPLE))
     if isinstance(stored, dict):
         return [Source(**each) for each in stored["sources"]]
-    tables = [name for name, about in card.data.items() if about["kind"] == "csv"]
-    return [Source(None, stored, own=[scope_of("csv", project, name) for name in tables] if project else [])]
+    datasets = project.seen_whole().get(card.fingerprint, [])
+    return [Source(None, stored, whole=[scope_of("csv", project.identity, name) for name in datasets])]
+
+
+def datasets_without_subjects(model: Path, subjects: dict[str, set[str]]) -> list[str]:
+    """Return the tables of a model of format 2 in which it knows none of the subjects by name."""
+    card, people = Card.load(model), read_json(model / PEOPLE)
+    tables = [name for name, about in card.data.items() if about["kind"] == "csv" and card.format == 2]
+    return [name for name in tables if not {*map(pseudonym, subjects.get(name, ()))} & {*people}]
 
 
 def write_lineage(model: Path, sources: Iterable[Source]) -> None:

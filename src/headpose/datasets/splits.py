@@ -99,7 +99,9 @@ def by_hash(labels: pd.DataFrame, side: str, share: float) -> pd.DataFrame:
     count = min(max(sum(draw < share for draw in draws.values()), FEWEST_PEOPLE), max(len(draws) // 3, 1))
     ranked, seen = sorted(draws, key=draws.__getitem__), set(labels.subject[labels.seen])
     unseen = [name for name in ranked if name not in seen]
-    chosen = [name for name in ranked[:count] if name not in seen] or unseen[:1] or ranked[:1]
+    spare = len(unseen) // 2 if side == "test" else len(unseen)  # validation needs some too
+    least = max(min(count, FEWEST_PEOPLE, spare), 1)
+    chosen = unseen[: max(len({*ranked[:count]} - seen), least)] or ranked[:1]
     return labels[labels.subject.isin(chosen)]
 
 

@@ -13,27 +13,12 @@ import numpy as np
 Box = Sequence[float] | np.ndarray
 
 BOX = ["x", "y", "width", "height"]
-SMALLEST_BOX = 4  # pixels
 STORED_SCALE = 3.2  # prepared data keeps this many face sizes of pixels around each face
 
 
 def face_size(box: Box) -> float:
     """Return the geometric mean of the sides: detectors agree on it better than on either side."""
     return math.sqrt(box[2] * box[3])
-
-
-def box_fault(box: Box, shape: Sequence[int] | None = None) -> str | None:
-    """Say why a box cannot be that of a face, in an image of this shape."""
-    x, y, width, height = box
-    if not (all(map(math.isfinite, box)) and min(width, height) > 0):
-        return "the box has no positive size"
-    if max(width, height) <= 1:
-        return "the box is in shares of the image, and should be in pixels"
-    if min(width, height) < SMALLEST_BOX:
-        return f"the box is under {SMALLEST_BOX} pixels"
-    if shape and not (-width < x < shape[1] and -height < y < shape[0]):
-        return f"the box is outside the image, which is {shape[1]}×{shape[0]}"
-    return None
 
 
 def square(box: Box, scale: float, lift: float = 0.0) -> tuple[float, float, float]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headpose.geometry import rotations
-from headpose.geometry.crop import box_fault
+from headpose.geometry.boxes import box_fault
 from headpose.inference import framing
 from headpose.inference.card import GRAPH, Card
 from headpose.inference.graph import Estimates, PoseGraph, loading

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from headpose.errors import HeadposeError
-from headpose.geometry.crop import BOX, box_fault
+from headpose.geometry.boxes import box_fault
+from headpose.geometry.crop import BOX
 from headpose.storage.files import files_below
 from headpose.storage.tables import numbers, read_rows
 

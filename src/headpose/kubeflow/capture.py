@@ -47,7 +47,7 @@ def capture(
         "params.yaml": params.read_text(encoding="utf-8-sig"),
         project.identity_file.name: project.identity,
     }
-    files |= {project.pins.name: project.pins.read_text()} if project.pins.exists() else {}
+    files |= {path.name: path.read_text() for path in (project.pins, project.earlier_models) if path.exists()}
     snapshot = Snapshot(files=files | user_code(project, study), commit=project.commit())
     datasets = {path: name for name, path in study.paths.items()}
     weights = [

@@ -5,7 +5,7 @@ import re
 
 from ruamel.yaml import YAML
 
-from headpose.errors import HeadposeError, located
+from headpose.errors import HeadposeError, located, suggest
 from headpose.kubeflow.snapshot import Snapshot
 from headpose.stages.work import Graph
 from headpose.storage.buckets import Bucket
@@ -62,6 +62,10 @@ def with_settings(snapshot: Snapshot, settings: str) -> Snapshot:
     for key, value in changes.items():
         change(params, str(key), inline(value))
     changed = snapshot.model_copy(update={"files": snapshot.files | {"params.yaml": dump_yaml(params)}})
+    for section in "variants", "datasets", "protocols":
+        known = getattr(snapshot.study, section)
+        if unknown := getattr(changed.study, section).keys() - known.keys():
+            raise HeadposeError(f'{section} has no "{min(unknown)}". {suggest(min(unknown), known)}')
     if set(Graph(changed.study).work) != set(Graph(snapshot.study).work):
         raise HeadposeError(
             "they change the grid or its datasets, and so the pipeline's tasks. Compile it again."

@@ -109,7 +109,7 @@ class Task:
             and os.environ.get(NEEDS_GPU)
             and self.plan.study.job(self.work.name).settings.device != "cpu"
         ):
-            from headpose.training.hardware import cuda_fault
+            from headpose.training.devices import cuda_fault
 
             if fault := cuda_fault():
                 raise HeadposeError(f"This pod asked for a GPU, and cannot use one: {fault}")

@@ -100,7 +100,13 @@ class Registry:
         """Register the challenger, and promote it if it beats the champion. Return what happened."""
         model, versions, said = self.find() or self.create(), self.versions(), []
         incumbent, pinned = versions.get(str(model.aliases.get(CHAMPION))), PINNED in model.tags
-        if incumbent is None and pinned:
+        if not pinned and self.store.is_private and pins.pinned_model(self.store.project, self.name):
+            incumbent, pinned = (
+                self.restore_pinned(grid, versions) or incumbent,
+                True,
+            )  # an older or other store
+            self.store.client.set_registered_model_tag(self.name, PINNED, "true")
+        elif incumbent is None and pinned:
             incumbent = self.restore_pinned(grid, versions)
         if incumbent and (export := self.new_export(incumbent, [*grid, challenger], versions, pinned)):
             said.append(f"{self.name}: version {export.version} is a new export of the champion's weights.")
@@ -157,8 +163,11 @@ class Registry:
         return f"is the new champion: {reason}."
 
     def restore_pinned(self, grid: list[Contender], versions: dict[str, ModelVersion]) -> ModelVersion | None:
-        """Register the pinned model again, in a store that has lost it."""
+        """Give the alias back to the pinned model, which is registered again if the store has lost it."""
         project, contenders = self.store.project, list(grid)
+        for version in versions.values():
+            if version.tags.get(MODEL) == pins.pinned_model(project, self.name):
+                return self.promote(version, None)
         with suppress(HeadposeError):
             card = Card.load(copy := pins.pinned_copy(project, self.name))
             name = "{protocol}-{variant}-{seed}".format_map(card.job)
@@ -169,7 +178,7 @@ class Registry:
         return self.promote(self.version_of(found[0], versions), None) if found else None
 
     def record_pin(self, version: ModelVersion | None) -> None:
-        """While the store has the model, the project's file follows the store."""
+        """Keep the project's file in line with the store."""
         project, model = self.store.project, version.tags.get(MODEL, "lost") if version else None
         if version is None or model == "lost":
             pins.record_pin(project, self.name, model)
@@ -196,7 +205,7 @@ class Registry:
         )
 
     def unpin(self) -> str:
+        self.record_pin(None)
         if (model := self.find()) and PINNED in model.tags:
             self.store.client.delete_registered_model_tag(self.name, PINNED)
-        self.record_pin(None)
         return f"{self.name} is not pinned. The next `dvc repro` may promote a challenger."

@@ -27,7 +27,6 @@ def sqlite_file(uri: str) -> Path | None:
 
 def create_if_blank(file: Path) -> None:
     """MLflow builds its tables in many steps, and cannot go on after a kill. So it builds them elsewhere."""
-    file.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(file, timeout=60)) as store:
         tables = {name for (name,) in store.execute("SELECT name FROM sqlite_master")}
         if any(
@@ -39,6 +38,7 @@ def create_if_blank(file: Path) -> None:
         from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
         with tempfile.TemporaryDirectory() as scratch:
+            (file.parent / "mlruns").mkdir(exist_ok=True)
             SqlAlchemyStore(f"{SQLITE}{scratch}/new.db", (file.parent / "mlruns").as_uri()).engine.dispose()
             with closing(sqlite3.connect(f"{scratch}/new.db")) as new:
                 new.backup(store)  # in one transaction
@@ -46,7 +46,7 @@ def create_if_blank(file: Path) -> None:
 
 def relocate(file: Path, home: Path) -> None:
     """Point our experiments at the `mlruns` folder in `home`, in one transaction."""
-    if not (file.exists() and (home / "mlruns").is_dir()):  # a store that was moved alone keeps its artifacts
+    if not file.exists():
         return
     here = (home / "mlruns").as_uri()
     with closing(sqlite3.connect(file, timeout=60)) as store, store:
@@ -54,6 +54,8 @@ def relocate(file: Path, home: Path) -> None:
         with suppress(sqlite3.OperationalError):  # its tables are not there yet
             folders = [each for (each,) in store.execute(OUR_FOLDERS, [OWNER]) if each != here]
         for old in folders:
+            if not (home / "mlruns").is_dir() and any(Path.from_uri(old).glob("*")):
+                continue  # the store was moved alone, and its artifacts stay where they are
             for table, column in PATHS:
                 store.execute(
                     f"UPDATE {table} SET {column} = :here || substr({column}, length(:old) + 1) "

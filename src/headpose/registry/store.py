@@ -45,6 +45,11 @@ class Store:
     experiment: str
     lock: Lock
 
+    @property
+    def is_private(self) -> bool:
+        """On a team's server, a pin that someone has lifted must not come back from another's files."""
+        return sqlite_file(self.project.store) is not None
+
     def runs(self, condition: str = "") -> list[Run]:
         """Return this project's runs, oldest first."""
         query = f"tags.`{OWNER}` = '{self.project.identity}'" + (condition and f" and {condition}")

@@ -3,13 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from headpose.errors import HeadposeError
 from headpose.study.project import Project
-
-if TYPE_CHECKING:  # the light install has no pydantic
-    from headpose.study.config import Study
 
 
 def is_uri(model: str | Path) -> bool:
@@ -28,11 +24,3 @@ def model_folder(model: str | Path) -> Iterator[Path]:
         raise HeadposeError(f"{model} needs {error.name}. Install mlflow, or give a model folder.") from None
     with download_model(Project(Path.cwd()), str(model)) as folder:
         yield folder
-
-
-def is_own(project: Project, study: Study, model: str) -> bool:
-    """Say whether a model is from this project's registry, or from its runs."""
-    registered = tuple(
-        f"models:/{study.name}-{protocol}{mark}" for protocol in study.protocols for mark in "@/"
-    )
-    return model.startswith(registered) or project.relative(model).startswith("runs/")

@@ -1,4 +1,4 @@
-"""Hashes of code. A module counts by its syntax tree, without docstrings, log lines and error messages."""
+"""Hashes of code. A module counts by its syntax tree, without docstrings, messages and progress bars."""
 
 import ast
 import os
@@ -13,7 +13,14 @@ from headpose.storage.files import digest
 SOURCE = Path(str(files("headpose"))).parent
 # These carry settings, messages and files to and from the work, and change no result.
 UNHASHED = ["errors", "process", "storage.progress", "storage.buckets", "study", "registry"]
-UNHASHED += ["stages.table", "stages.work", "stages.code_hash", "stages.housekeeping", "training.checkpoints"]
+UNHASHED += [
+    "stages.table",
+    "stages.work",
+    "stages.code_hash",
+    "stages.housekeeping",
+    "training.checkpoints",
+    "training.devices",
+]
 
 
 @cache
@@ -79,8 +86,13 @@ def parse(source: bytes) -> tuple[str, list[str]]:
                 imports += [each.name for each in names]
             case ast.ImportFrom(module, names, level):
                 imports += ["." * level + ".".join(filter(None, [module, each.name])) for each in names]
-            case ast.Raise(ast.Call(ast.Name("HeadposeError" | "UsageError")) as call):
-                call.args = []
+            case ast.Raise(ast.Call() as call):
+                call.args = [each for each in call.args if not isinstance(each, ast.Constant | ast.JoinedStr)]
+            case ast.With(items):
+                for item in items:
+                    match item.context_expr:
+                        case ast.Call(ast.Name("progress")) as call:
+                            call.args, call.keywords = [], []
     return digest(ast.dump(tree).encode()), imports
 
 
@@ -99,5 +111,7 @@ def only_tells(statement: ast.AST) -> bool:
         case ast.Pass() | ast.Expr(ast.Constant()):
             return True
         case ast.Expr(ast.Call(ast.Attribute(ast.Name("log"), "debug" | "info" | "warning" | "error"))):
+            return True
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name("bar"), "update" | "set_postfix_str"))):
             return True
     return False

@@ -38,7 +38,7 @@ def plan(project: Project, study: Study) -> None:
     formats.refuse_missing({name: project.locate(path) for name, path in study.paths.items()})
     for name, settings in study.used_variants.items():
         if settings.device in ("cuda", "mps"):
-            from headpose.training.hardware import find_device
+            from headpose.training.devices import find_device
 
             with located(f"params.yaml: variants.{name}."):
                 find_device(settings.device)

@@ -78,7 +78,9 @@ def starting_model(store: Store, plan: Plan, result: Result, scratch: Path) -> C
     """Export the model that a job started from, with this project's `region` and `angles`."""
     folder = store.project.root / plan.models[str(result.job.settings.init_from)].folder
     card = Card.load(folder)
-    cameras = [plan.study.datasets[name].camera for name in plan.study.protocols[result.job.protocol].train]
+    trained = [plan.study.datasets[name] for name in plan.study.protocols[result.job.protocol].train]
+    real = [each for each in trained if not each.render]
+    cameras = [each.camera for each in real or trained]
     if any(camera not in card.cameras for camera in cameras) or len(card.cameras) > len(cameras):
         folder = Path(shutil.copytree(folder, scratch / "model", copy_function=shutil.copyfile))
         replace(card, own_cameras=cameras).save(folder)

@@ -15,7 +15,7 @@ def split(project: Project, plan: Plan, name: str) -> None:
     sources = [
         source
         for model in plan.models.values()
-        for source in lineage.read_lineage(project.root / model.folder, model.project)
+        for source in lineage.read_lineage(project.root / model.folder, project)
     ]
     tables = {}
     for dataset in dict.fromkeys(protocol.train + protocol.test + study.extra_datasets):

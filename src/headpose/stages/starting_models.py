@@ -6,8 +6,8 @@ from dataclasses import astuple
 from pathlib import Path
 
 from headpose.errors import HeadposeError
-from headpose.inference.card import GRAPH, WEIGHTS, Card
-from headpose.registry.uris import is_own, is_uri, model_folder
+from headpose.inference.card import CARD, GRAPH, WEIGHTS, Card
+from headpose.registry.uris import is_uri, model_folder
 from headpose.storage.files import atomically, digest, file_digest
 from headpose.study.config import Settings
 from headpose.study.plan import Plan, ResolvedModel
@@ -23,9 +23,13 @@ def resolve_model(project: Project, plan: Plan, model: str, fetch: Callable[[str
         copy = keep_copy(project, {each.name: each for each in source.glob("[!.]*") if each.is_file()})
     folder = project.root / copy
     network = digest([astuple(Card.load(folder).crop), file_digest(folder / GRAPH)])
-    maker = project.identity if is_own(project, plan.study, model) else None
+
     return ResolvedModel(
-        project=maker, folder=copy, weights=file_digest(folder / WEIGHTS), network=network, origin=origin
+        seen_whole=project.seen_whole().get(card.fingerprint, []),
+        folder=copy,
+        weights=file_digest(folder / WEIGHTS),
+        network=network,
+        origin=origin,
     )
 
 
@@ -38,6 +42,17 @@ def own_origin(project: Project, plan: Plan, model: str) -> dict[str, str] | Non
         if model.startswith(
             (f"models:/{plan.study.name}-{name}@", f"models:/{plan.study.name}-{name}/latest")
         ):
+            if project.lacks_store:
+                copies = ", ".join(
+                    each.parent.relative_to(project.root).as_posix()
+                    for each in project.cache.glob(f"models/*/{CARD}")
+                )
+                remedy = (
+                    f"Name the last run's copy in its place: {copies}"
+                    if copies
+                    else "Train one first, without it."
+                )
+                raise HeadposeError(f"this project has no MLflow store, and so no {model}. {remedy}")
             from headpose.registry.store import exact_uri
 
             sources = [plan.study.datasets[each].render for each in protocol.train]

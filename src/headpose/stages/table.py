@@ -52,7 +52,7 @@ def validate_settings(plan: Plan, name: str) -> Any:
 
 def split_settings(plan: Plan, name: str) -> Any:
     extra = {variant: plan.study.variants[variant].extra_data for variant in plan.study.grid.variants}
-    models = [[each.folder, each.project] for each in plan.models.values()]
+    models = [[each.folder, each.seen_whole] for each in plan.models.values()]
     return plan.study.protocols[name].model_dump() | {
         "extra_data": extra,
         "models": models,

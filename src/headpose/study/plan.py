@@ -11,7 +11,7 @@ class ResolvedModel(BaseModel):
     folder: str  # the project's own copy
     weights: str  # their hash
     network: str  # the hash of all that its answers depend on
-    project: str | None = None  # the identity of the one that made it, if that is this one
+    seen_whole: list[str]  # the datasets of which it counts as having seen every face
     origin: dict[str, str] | None = None  # of the project's own champion: its version, and today's data
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from headpose.storage.files import read_json
+
 History = list[dict[str, float]]  # a row for each epoch
 
 
@@ -68,6 +70,14 @@ class Project:
     @property
     def identity(self) -> str:
         return self.identity_file.read_text().strip() if self.identity_file.exists() else "checkout"
+
+    @property
+    def earlier_models(self) -> Path:
+        return self.root / "earlier-models.json"
+
+    def seen_whole(self) -> dict[str, list[str]]:
+        """Return, for each model from before `upgrade` that recorded no subjects, its datasets."""
+        return read_json(self.earlier_models)["seen_whole"] if self.earlier_models.exists() else {}
 
     def locate(self, path: str) -> Path:
         """Return where a path in params.yaml points."""

@@ -1,24 +1,20 @@
 """What each kind of device needs to train quickly."""
 
 import ctypes
-import logging
 import platform
 import shutil
-import warnings
 from dataclasses import dataclass
 
 import torch
 from joblib import cpu_count
 from torch import nn
 
-from headpose.errors import HeadposeError
+from headpose.training.devices import find_device
 
 # A batch goes through in equal parts of at most this many pixels: 16 faces at 224 px on a CPU,
 # which keeps EfficientNetV2-S under 5 GB, and 64 on a card with 8 GB.
 CPU_PIXELS = 16 * 224**2
 GPU_PIXELS_PER_GB = 9 * 224**2
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,39 +33,6 @@ class Hardware:
         depthwise = any(layer.groups == layer.in_channels > 1 for layer in convolutions)
         wins = self.device.type == "cuda" or (self.device.type == "cpu" and depthwise)
         return torch.channels_last if wins else torch.contiguous_format
-
-
-def find_device(name: str) -> torch.device:
-    present = {"cuda": has_cuda(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if name == "auto":
-        name = next(kind for kind in present if present[kind])
-    if not present[name]:
-        raise HeadposeError(f"device: {name} was asked for, and torch finds no such GPU. Use `device: auto`.")
-    return torch.device(name)
-
-
-def has_cuda() -> bool:
-    if not torch.cuda.is_available():
-        return False
-    if fault := cuda_fault():
-        log.warning(f"The GPU cannot be used: {fault}")
-    return not fault
-
-
-def cuda_fault() -> str | None:
-    """Say why torch cannot use a GPU. It sees old cards that it has no kernels for, so try one."""
-    if not (torch.version.cuda or torch.version.hip):
-        return "this build of torch is for CPUs only."
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            torch.ones(1, device="cuda").sum().item()
-    except (RuntimeError, AssertionError) as error:
-        cause = str(error).partition("\n")[0].rstrip(". ")
-        return (
-            f"{cause}. This torch is built for CUDA {torch.version.cuda}. An older card or driver needs an "
-            "older build, and the driver's libcuda must be on LD_LIBRARY_PATH."
-        )
-    return None
 
 
 def set_up(device_name: str, compile: bool) -> Hardware:
