@@ -17,8 +17,9 @@ env: | $(UV)
 	    exit 1;; esac
 	$(UV) sync --locked --quiet
 
+# Not from this folder, where pyenv would insist on the Python of .python-version
 $(CURDIR)/.tools/bin/uv:
-	cd / && python3 -m venv "$(CURDIR)/.tools"  # here, pyenv would insist on .python-version
+	cd / && python3 -m venv "$(CURDIR)/.tools"
 	.tools/bin/pip install --quiet uv
 
 repro: env  ## Run the demo study

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.cluster
 # Each process loads its libraries, says so, and publishes at the word.
 PUBLISH = """
 import sys
-import headpose.registry.versions, headpose.stages.publish, headpose.evaluation.scoring
+import headpose.registry.versions, headpose.stages.registration, headpose.evaluation.scoring
 from headpose.cli.main import main
 print(flush=True)
 input()

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import mlflow
 import pandas as pd
@@ -84,6 +85,16 @@ def test_promotion_and_rollback(workspace):
     succeed("rollback", "--unpin", cwd=workspace.root)
     workspace.stage("publish")
     assert champion(workspace).tags["job"] == "mine-small-0"
+
+
+def test_an_unchanged_publish_does_not_open_mlflow_and_one_after_any_edit_to_the_store_does(workspace):
+    publish_only(workspace, "brief")
+    assert "new champion" in publish_only(workspace, "small")
+    with mock.patch("headpose.stages.registration.open_store", side_effect=AssertionError):
+        assert "version 2 (mine-small-0) is the champion" in workspace.stage("publish").out
+    workspace.mlflow.delete_registered_model_alias(NAME, "champion")
+    workspace.stage("publish")
+    assert champion(workspace).version == 2
 
 
 def test_another_projects_name_is_refused(workspace):
