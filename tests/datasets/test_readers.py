@@ -14,6 +14,7 @@ from headpose.datasets.formats import list_dataset
 from headpose.datasets.preparation import prepare_listing
 from headpose.errors import HeadposeError
 from headpose.geometry import rotations
+from headpose.inference.sources import GivenBoxes, Source
 from headpose.storage import images
 from headpose.study.config import Dataset
 
@@ -156,6 +157,17 @@ def test_a_mark_that_could_mean_thousands_is_not_guessed(tmp_path, row):
     (tmp_path / "labels.csv").write_text(f"image;yaw;pitch;roll;x;y;width;height\n{row}")
     with pytest.raises(ValueError, match="thousands"):
         content(tmp_path / "labels.csv")
+
+
+def test_a_name_whose_accents_a_mac_has_split_finds_its_image(tmp_path):
+    (image := tmp_path / "\u00e9.jpg").touch()
+    (table := tmp_path / "labels.csv").write_text(
+        "image,yaw,pitch,roll,x,y,width,height\ne\u0301.jpg,1,2,3,4,5,60,70"
+    )
+    assert list_dataset(table).samples[0].image == str(image)
+    assert GivenBoxes(table, [source := Source(str(image), "")])(source, 0, (99, 99)).tolist() == [
+        [4, 5, 60, 70]
+    ]
 
 
 def test_an_excel_workbook_reads_like_its_csv(tmp_path):

@@ -10,6 +10,7 @@ from headpose.datasets.sample import Label, Listing, Sample
 from headpose.errors import HeadposeError
 from headpose.geometry.crop import BOX
 from headpose.geometry.rotations import AXES
+from headpose.storage.files import as_stored
 from headpose.storage.tables import Row, numbers, read_rows
 
 SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(["validation", "valid", "val"], "validation")
@@ -26,7 +27,7 @@ def list_samples(path: Path, columns: Mapping[str, str]) -> Listing:
         samples.append(
             Sample(
                 name=name,
-                image=os.path.join(folder, name),  # noqa: PTH118 (a Path for each of a million rows is slow)
+                image=as_stored(os.path.join(folder, name)),  # noqa: PTH118 (a Path for each row is slow)
                 label_file=file,
                 origin=origin,
                 read_label=partial(parse_label, row),

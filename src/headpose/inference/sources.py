@@ -12,7 +12,7 @@ import numpy as np
 from headpose.errors import HeadposeError
 from headpose.geometry.boxes import box_fault
 from headpose.geometry.crop import BOX
-from headpose.storage.files import files_below
+from headpose.storage.files import as_stored, files_below
 from headpose.storage.tables import numbers, read_rows
 
 IMAGES = (
@@ -88,7 +88,10 @@ class GivenBoxes:
                 raise HeadposeError(
                     f"{path}, row {row.number}: {error}. Fix the row, or delete it."
                 ) from None
-            places = (folder.joinpath(name.replace("\\", "/")).resolve() for folder in (Path(), path.parent))
+            places = (
+                Path(as_stored(str(folder / name.replace("\\", "/")))).resolve()
+                for folder in (Path(), path.parent)
+            )
             if source := next((known[place] for place in places if place in known), None):
                 self.boxes[source, int(frame)][row.number] = box
             else:

@@ -5,6 +5,7 @@ from base64 import b64decode, b64encode
 from compression import zstd
 from pathlib import Path
 from typing import Self
+from unicodedata import normalize
 
 from pydantic import BaseModel
 
@@ -83,7 +84,9 @@ class RemoteFiles(LocalFiles):
         ).samples
 
     def names_of(self, samples: list[Sample]) -> dict[str, str]:
-        return {file: os.path.relpath(file, self.root) for file in content.files_of(samples)}
+        stored = {normalize("NFC", name): name for name in self.files}
+        names = {file: os.path.relpath(file, self.root) for file in content.files_of(samples)}
+        return {file: stored.get(normalize("NFC", name), name) for file, name in names.items()}
 
     def describe(self, name: str, dataset: Dataset) -> tuple[str, str]:
         if (path := str(dataset.path)) not in self.snapshot.tracked:

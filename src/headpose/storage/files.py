@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,6 +64,12 @@ def write_csv(path: Path, table: "pd.DataFrame") -> None:
         name: text[name].astype("str").str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text
     }
     write_text(path, table.assign(**inert).to_csv(index=False, lineterminator="\n"))
+
+
+def as_stored(path: str) -> str:
+    """Return a path with its accents as the disk has them: a Mac writes é as two characters."""
+    spellings = [] if path.isascii() else [path, normalize("NFC", path), normalize("NFD", path)]
+    return next((each for each in spellings if os.path.lexists(each)), path)
 
 
 def ancestry(path: str) -> list[str]:
