@@ -31,6 +31,10 @@ def cause(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
+def people(count: float) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
 def suggest(word: object, choices: Iterable[str]) -> str:
     """Return a sentence that offers the closest choice, or lists the choices."""
     options = list(choices)

@@ -153,7 +153,7 @@ def test_a_senseless_box_is_refused_by_row_and_cause(model, portrait, tmp_path, 
     with pytest.raises(ValueError, match=f"Box 1.*{cause}"):
         load(model)(portrait, boxes=[(20, 20, 60, 60), tuple(map(float, box.split(",")))])
     boxes.write_text(f"source,x,y,width,height\nother.jpg,1,1,9,9\n{portrait},20,20,60,60")
-    assert "1 rows name none of the inputs" in succeed("predict", model, portrait, "--boxes", boxes).err
+    assert "none of the inputs: 1," in succeed("predict", model, portrait, "--boxes", boxes).err
 
 
 def test_the_nose_axis_points_left_and_up_for_positive_yaw_and_pitch():

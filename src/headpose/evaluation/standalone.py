@@ -14,7 +14,7 @@ from headpose.datasets import formats, geometry_check, lineage, shards, splits
 from headpose.datasets.parts import kept
 from headpose.datasets.preparation import prepare_listing, unreadable_fault
 from headpose.datasets.sample import Listing
-from headpose.errors import HeadposeError
+from headpose.errors import HeadposeError, people
 from headpose.evaluation.label_sheet import SHEET_FACES, label_sheet
 from headpose.evaluation.scoring import Scorer, summarize
 from headpose.storage import images
@@ -53,10 +53,8 @@ def score(model: Path, sources: list[lineage.Source], data: Data) -> dict[str, f
                 f"The model has been trained on everyone in {dataset.path}. Score it on others."
             )
         if left_out := len(kept(tested)) - len(kept(unseen)):
-            people = kept(tested).subject.nunique() - kept(unseen).subject.nunique()
-            log.info(
-                f"Leaving out {left_out:,} faces of {people:,} people whom the model has been trained on."
-            )
+            known = kept(tested).subject.nunique() - kept(unseen).subject.nunique()
+            log.info(f"Leaving out {left_out:,} faces of {people(known)} whom the model has been trained on.")
         part = splits.describe(folder.name, "test", unseen, set())
         return summarize(scorer.predict(folder, part), part) | ({"left_out": left_out} if left_out else {})
 

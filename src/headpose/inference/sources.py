@@ -101,7 +101,9 @@ class GivenBoxes:
                 f"{path} names none of the inputs. Write paths as from here, or from its folder."
             )
         if unused:
-            log.warning(f"{path}: {len(unused):,} rows name none of the inputs, such as row {unused[0]}.")
+            log.warning(
+                f"{path}: rows that name none of the inputs: {len(unused):,}, such as row {unused[0]}."
+            )
 
     def __call__(self, source: Source, frame: int, shape: Sequence[int]) -> np.ndarray:
         boxes = self.boxes.get((source.name, frame), {})

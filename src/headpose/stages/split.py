@@ -3,6 +3,7 @@
 import logging
 
 from headpose.datasets import lineage, shards, splits
+from headpose.errors import people
 from headpose.storage.files import read_json, write_json
 from headpose.study.plan import Plan
 from headpose.study.project import Project
@@ -40,7 +41,7 @@ def split(project: Project, plan: Plan, name: str) -> None:
     write_json(project.manifest(name, "test"), {"test": sides["test"]})
     for side, parts in sides.items():
         counts = (
-            f"{part['faces']:,} faces of {len(part['subjects']):,} people of {each}"
+            f"{part['faces']:,} faces of {people(len(part['subjects']))} in {each}"
             for each, part in parts.items()
         )
         log.info(f"{name} {side}: {', '.join(counts)}")

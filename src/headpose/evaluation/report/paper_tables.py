@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from headpose.datasets.formats import PUBLISHED
 from headpose.datasets.shards import SUMMARY
+from headpose.errors import people
 from headpose.evaluation.report import published
-from headpose.evaluation.report.study_tables import extra_data_notes, label, people
+from headpose.evaluation.report.study_tables import extra_data_notes, label
 from headpose.evaluation.report.table import Table, over_seeds
 from headpose.evaluation.results import Results
 from headpose.storage.files import read_json

@@ -5,6 +5,7 @@ import pandas as pd
 
 from headpose.datasets.formats import LICENCES
 from headpose.datasets.shards import SUMMARY
+from headpose.errors import people
 from headpose.evaluation.report.table import NO_VALUE, Table, over_seeds
 from headpose.evaluation.results import Result, Results
 from headpose.evaluation.statistics import Difference, difference
@@ -16,10 +17,6 @@ from headpose.study.config import UNTRACKED, Settings
 def label(results: Results, variant: str) -> str:
     settings = results.study.variants[variant]
     return variant + "†" * bool(settings.extra_data or settings.models)
-
-
-def people(count: float) -> str:
-    return "1 person" if count == 1 else f"{count:,} people"
 
 
 def extra_data_notes(results: Results) -> list[str]:
