@@ -114,7 +114,7 @@ def weights_of(learner):
     return torch.cat([each.detach().flatten() for each in learner.network.parameters()])
 
 
-@pytest.mark.parametrize("halves", itertools.permutations([None, torch.bfloat16, torch.float16], 2))
+@pytest.mark.parametrize("halves", list(itertools.permutations([None, torch.bfloat16, torch.float16], 2)))
 def test_a_checkpoint_resumes_in_another_precision_and_layout(halves, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(hardware.Hardware, "layout", lambda *_: torch.contiguous_format)
