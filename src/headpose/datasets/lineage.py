@@ -63,6 +63,10 @@ def read_lineage(model: Path, project: Project) -> list[Source]:
     return [Source(None, stored, whole=[scope_of("csv", project.identity, name) for name in datasets])]
 
 
+def joint_lineage(models: Iterable[Path], project: Project) -> list[Source]:
+    return [source for model in models for source in read_lineage(model, project)]
+
+
 def datasets_without_subjects(model: Path, subjects: dict[str, set[str]]) -> list[str]:
     """Return the tables of a model of format 2 in which it knows none of the subjects by name."""
     card, people = Card.load(model), read_json(model / PEOPLE)

@@ -17,7 +17,7 @@ def errors_on_unseen_faces(
     project: Project, parts: dict[str, Part], models: Sequence[Path]
 ) -> list[float] | None:
     """Return each model's mean geodesic error, or None if they have seen every face between them."""
-    sources = [source for model in models for source in lineage.read_lineage(model, project)]
+    sources = lineage.joint_lineage(models, project)
     scorers, errors = [Scorer(model) for model in models], []
     for name, part in parts.items():
         project.fetch(prepared := project.prepared(name))

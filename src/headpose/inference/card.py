@@ -82,6 +82,11 @@ def file_hashes(folder: Path) -> dict[str, str]:
     }
 
 
+def scored_inputs(folder: Path, manifest: Path) -> list[str]:
+    """Return the hashes that tell which model and test faces a job's scores are of."""
+    return [file_digest(folder / CARD), file_digest(manifest)]
+
+
 def model_hash(folder: Path) -> str:
     """Hash all of a model's files. From format 3 on, its card holds the others' hashes."""
     return digest([file_digest(folder / CARD), Card.load(folder).files or file_hashes(folder)])

@@ -62,11 +62,12 @@ def with_settings(snapshot: Snapshot, settings: str) -> Snapshot:
     for key, value in changes.items():
         change(params, str(key), inline(value))
     changed = snapshot.model_copy(update={"files": snapshot.files | {"params.yaml": dump_yaml(params)}})
+    after, before = changed.study, snapshot.study
     for section in "variants", "datasets", "protocols":
-        known = getattr(snapshot.study, section)
-        if unknown := getattr(changed.study, section).keys() - known.keys():
+        known = getattr(before, section)
+        if unknown := getattr(after, section).keys() - known.keys():
             raise HeadposeError(f'{section} has no "{min(unknown)}". {suggest(min(unknown), known)}')
-    if set(Graph(changed.study).work) != set(Graph(snapshot.study).work):
+    if set(Graph(after).work) != set(Graph(before).work):
         raise HeadposeError(
             "they change the grid or its datasets, and so the pipeline's tasks. Compile it again."
         )

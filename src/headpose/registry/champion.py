@@ -165,16 +165,15 @@ class Registry:
     def restore_pinned(self, grid: list[Contender], versions: dict[str, ModelVersion]) -> ModelVersion | None:
         """Give the alias back to the pinned model, which is registered again if the store has lost it."""
         project, contenders = self.store.project, list(grid)
+        pinned = pins.pinned_model(project, self.name)
         for version in versions.values():
-            if version.tags.get(MODEL) == pins.pinned_model(project, self.name):
+            if version.tags.get(MODEL) == pinned:
                 return self.promote(version, None)
         with suppress(HeadposeError):
             card = Card.load(copy := pins.pinned_copy(project, self.name))
             name = "{protocol}-{variant}-{seed}".format_map(card.job)
             contenders.append(Contender(name, copy, lambda: self.store.finished_run(name, copy).info.run_id))
-        found = [
-            each for each in contenders if model_hash(each.folder) == pins.pinned_model(project, self.name)
-        ]
+        found = [each for each in contenders if model_hash(each.folder) == pinned]
         return self.promote(self.version_of(found[0], versions), None) if found else None
 
     def record_pin(self, version: ModelVersion | None) -> None:

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from headpose.evaluation.scoring import Scorer, summarize
-from headpose.inference.card import CARD
-from headpose.storage.files import file_digest, read_json, write_csv, write_json
+from headpose.inference.card import scored_inputs
+from headpose.storage.files import read_json, write_csv, write_json
 from headpose.study.plan import Plan
 from headpose.study.project import Project
 
@@ -29,7 +29,7 @@ def evaluate(project: Project, plan: Plan, name: str) -> None:
             ).geodesic.mean()
         )
     scores = {
-        "inputs": [file_digest(project.model(name) / CARD), file_digest(manifest)],
+        "inputs": scored_inputs(project.model(name), manifest),
         "latency_ms": round(scorer.latency(), 3),
         "scores": {each: summarize(tables[each], part) for each, part in parts.items()},
         "starting_scores": before,

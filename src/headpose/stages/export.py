@@ -29,10 +29,7 @@ def export(project: Project, plan: Plan, name: str) -> None:
     parts = read_json(project.manifest(job.protocol, "train"))["train"]
     parts |= read_json(project.manifest(job.protocol, f"extra/{job.variant}"))
     models = {key: project.root / plan.models[each].folder for key, each in job.settings.models.items()}
-    resolved = [plan.models[each] for each in job.settings.models.values()]
-    inherited = [
-        source for each in resolved for source in lineage.read_lineage(project.root / each.folder, project)
-    ]
+    inherited = lineage.joint_lineage(models.values(), project)
     data = {
         each: describe_data(project.prepared(each), plan.study.datasets[each], parts[each]) for each in parts
     }

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from headpose.errors import HeadposeError
 from headpose.evaluation.results import Result, Results
-from headpose.inference.card import CARD, Card
+from headpose.inference.card import Card, scored_inputs
 from headpose.stages.work import Work
-from headpose.storage.files import file_digest, read_json
+from headpose.storage.files import read_json
 from headpose.study.config import Job, Study
 from headpose.study.project import Project
 
@@ -30,10 +30,7 @@ def read_result(project: Project, job: Job, key: str) -> Result | None:
             read_json(project.evaluation(job.name) / "scores.json"),
             Card.load(project.model(job.name)),
         )
-        inputs = [
-            file_digest(project.model(job.name) / CARD),
-            file_digest(project.manifest(job.protocol, "test")),
-        ]
+        inputs = scored_inputs(project.model(job.name), project.manifest(job.protocol, "test"))
         if (card.fingerprint, scores.pop("inputs", None)) == (key, inputs):
             return Result(project, job, card, **scores)
     return None

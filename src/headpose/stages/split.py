@@ -13,11 +13,7 @@ log = logging.getLogger(__name__)
 
 def split(project: Project, plan: Plan, name: str) -> None:
     study, protocol = plan.study, plan.study.protocols[name]
-    sources = [
-        source
-        for model in plan.models.values()
-        for source in lineage.read_lineage(project.root / model.folder, project)
-    ]
+    sources = lineage.joint_lineage((project.root / each.folder for each in plan.models.values()), project)
     tables = {}
     for dataset in dict.fromkeys(protocol.train + protocol.test + study.extra_datasets):
         labels, summary = (

@@ -22,7 +22,7 @@ def resolve_model(project: Project, plan: Plan, model: str, fetch: Callable[[str
             card.verified(source, name)
         copy = keep_copy(project, {each.name: each for each in source.glob("[!.]*") if each.is_file()})
     folder = project.root / copy
-    network = digest([astuple(Card.load(folder).crop), file_digest(folder / GRAPH)])
+    network = digest([astuple(card.crop), file_digest(folder / GRAPH)])
 
     return ResolvedModel(
         seen_whole=project.seen_whole().get(card.fingerprint, []),
