@@ -17,7 +17,7 @@ from headpose.datasets import checks, shards
 from headpose.datasets.formats import list_dataset
 from headpose.geometry import rotations
 from headpose.geometry.crop import BOX
-from headpose.study.config import Dataset
+from headpose.study.dataset import Dataset
 
 
 def write_labels(path: Path, rows: int) -> None:

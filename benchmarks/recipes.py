@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from common import biwi_training_people, run_study
 
-from headpose.study.config import Settings
+from headpose.study.settings import Settings
 
 NETWORK = {"backbone", "image_size"}
 

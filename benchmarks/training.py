@@ -28,7 +28,7 @@ from headpose.geometry import rotations
 from headpose.models.network import PoseNetwork
 from headpose.process import ENVIRONMENT
 from headpose.storage import images
-from headpose.study.config import Settings
+from headpose.study.settings import Settings
 from headpose.training import hardware
 from headpose.training.augmentation import augment
 from headpose.training.learner import Learner

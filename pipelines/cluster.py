@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from headpose.errors import HeadposeError
-from headpose.study.config import Section
 from headpose.study.params import explain, parse_yaml
+from headpose.study.schema import Section
 
 Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)?[KMGT]i?$")]
 ObjectName = Annotated[str, Field(pattern=r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$", max_length=253)]

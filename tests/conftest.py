@@ -16,7 +16,7 @@ from hypothesis import settings
 from support import ROOT, Workspace
 
 from headpose.datasets.rendered import write_dataset
-from headpose.study.config import Render
+from headpose.study.dataset import Render
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

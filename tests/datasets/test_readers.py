@@ -16,7 +16,7 @@ from headpose.errors import HeadposeError
 from headpose.geometry import rotations
 from headpose.inference.sources import GivenBoxes, Source
 from headpose.storage import images
-from headpose.study.config import Dataset
+from headpose.study.dataset import Dataset
 
 
 def prepared(path, folder, **options):

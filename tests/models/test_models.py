@@ -18,8 +18,8 @@ from headpose.models.network import PoseNetwork, check_choices
 from headpose.models.onnx_export import write_onnx
 from headpose.models.representations import REPRESENTATIONS
 from headpose.study.compose import compose
-from headpose.study.config import Settings
 from headpose.study.params import parse_study
+from headpose.study.settings import Settings
 
 numbers = st.floats(-1e4, 1e4, width=32) | st.sampled_from([0.0, 1.0, -1.0, 2.0**-24])
 FACES = np.random.default_rng(0).integers(0, 256, (5, 32, 32, 3), dtype=np.uint8)

@@ -11,7 +11,7 @@ from headpose.geometry import rotations
 from headpose.models.error_head import ErrorHead, error_loss
 from headpose.models.network import PoseNetwork
 from headpose.storage.files import read_json
-from headpose.study.config import Settings
+from headpose.study.settings import Settings
 from headpose.training.hardware import Hardware
 from headpose.training.learner import Learner
 

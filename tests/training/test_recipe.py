@@ -20,9 +20,9 @@ from headpose.inference.graph import PoseGraph
 from headpose.models.network import PoseNetwork
 from headpose.models.onnx_export import write_onnx
 from headpose.study.compose import compose
-from headpose.study.config import Settings
 from headpose.study.params import parse_study
 from headpose.study.project import Project
+from headpose.study.settings import Settings
 from headpose.training.hardware import Hardware
 from headpose.training.learner import Learner
 from headpose.training.optimizers import orthogonalize

@@ -15,7 +15,7 @@ from headpose.datasets.decoded import DecodedFaces
 from headpose.geometry import rotations
 from headpose.inference.card import WEIGHTS, Card
 from headpose.models.network import PoseNetwork
-from headpose.study.config import Settings
+from headpose.study.settings import Settings
 from headpose.training import hardware
 from headpose.training.augmentation import augment
 from headpose.training.convolutions import AsMatrixProducts

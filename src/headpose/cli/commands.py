@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from headpose.errors import UsageError, suggest
 from headpose.registry.uris import model_folder
-from headpose.study.config import Dataset
+from headpose.study.dataset import Dataset
 from headpose.study.params import load_study
 from headpose.study.project import Project
 

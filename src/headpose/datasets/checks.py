@@ -19,7 +19,7 @@ from headpose.datasets.preparation import unreadable_fault
 from headpose.datasets.sample import NO_FACE
 from headpose.geometry.crop import BOX
 from headpose.geometry.rotations import AXES
-from headpose.study.config import Dataset
+from headpose.study.dataset import Dataset
 
 
 def expectations(dataset: Dataset) -> list[Any]:

@@ -18,7 +18,7 @@ from headpose.inference import framing
 from headpose.inference.mtcnn import MTCNN
 from headpose.storage import images
 from headpose.storage.files import digest
-from headpose.study.config import Dataset
+from headpose.study.dataset import Dataset
 
 
 class Dropped(Exception):

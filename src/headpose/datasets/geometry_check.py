@@ -13,7 +13,7 @@ from headpose.geometry.crop import Crop
 from headpose.geometry.rotations import AXES
 from headpose.inference.mtcnn import MTCNN
 from headpose.inference.mtcnn_graphs import write_graphs
-from headpose.study.config import Angles
+from headpose.study.dataset import Angles
 
 SAMPLE = 400
 VIEW = Crop(size=96, scale=2, lift=0)

@@ -13,7 +13,7 @@ from headpose.geometry.rotations import AXES
 from headpose.rendering.scene import VIEWS_PER_PERSON, render_person
 from headpose.storage import images
 from headpose.storage.parallel import in_processes
-from headpose.study.config import Render
+from headpose.study.dataset import Render
 
 TEST_EVERY = 16
 

@@ -19,7 +19,7 @@ from headpose.evaluation.label_sheet import SHEET_FACES, label_sheet
 from headpose.evaluation.scoring import Scorer, summarize
 from headpose.storage import images
 from headpose.storage.files import atomically
-from headpose.study.config import Dataset
+from headpose.study.dataset import Dataset
 
 log = logging.getLogger(__name__)
 

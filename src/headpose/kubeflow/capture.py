@@ -19,7 +19,8 @@ from headpose.registry.uris import is_uri
 from headpose.stages.code_hash import plugin_modules
 from headpose.storage.buckets import Bucket
 from headpose.storage.files import ancestry
-from headpose.study.config import Dataset, Study
+from headpose.study.config import Study
+from headpose.study.dataset import Dataset
 from headpose.study.params import load_study, parse_yaml
 from headpose.study.project import Project
 

@@ -17,7 +17,8 @@ from headpose.stages.plan import LocalFiles
 from headpose.storage.buckets import Bucket
 from headpose.storage.files import is_within
 from headpose.storage.tables import SUFFIXES
-from headpose.study.config import Dataset, Study
+from headpose.study.config import Study
+from headpose.study.dataset import Dataset
 from headpose.study.params import parse_study
 from headpose.study.project import Project
 

@@ -9,8 +9,8 @@ from headpose.models import losses
 from headpose.models.backbones import classifier, find_backbone, load_backbone
 from headpose.models.error_head import ErrorHead
 from headpose.models.representations import REPRESENTATIONS, Representation
-from headpose.study.config import Settings
 from headpose.study.plugins import choose
+from headpose.study.settings import Settings
 
 
 class PoseNetwork(nn.Module):

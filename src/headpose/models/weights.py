@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save
 
 from headpose.models.network import PoseNetwork
 from headpose.storage.files import read_json, write_json
-from headpose.study.config import Settings
+from headpose.study.settings import Settings
 
 BACKBONE, ERROR_HEAD = "model.safetensors", "error_head.safetensors"  # the first is a model folder's too
 FACTS, EXAMPLES = "training.json", "examples.npy"

@@ -86,7 +86,7 @@ def random_expression(rng: Generator, person: Person, gaze_up: float) -> np.ndar
 
 
 def landmarks(points: np.ndarray) -> np.ndarray:
-    """Pick the outermost of the 68 usual landmarks. Shape: (C, N) → (C, landmarks)."""
+    """Pick the landmarks of `geometry.face`. Shape: (C, N) → (C, landmarks)."""
     return points[:, _landmark_ids()]
 
 
@@ -102,11 +102,11 @@ def _traits() -> list[list[str]]:
 
 @cache
 def _landmark_ids() -> np.ndarray:
-    jaw = [(0.72, -0.03, 0.2), (0.68, -0.45, 0.22), (0.55, -0.8, 0.35), (0.3, -1.03, 0.7), (0, -1.09, 0.9)]
+    jaw = [(0.72, -0.03, 0.2), (0.68, -0.45, 0.22), (0.55, -0.8, 0.35), (0.3, -1.03, 0.7)]
     brow = [(0.56, 0.13, 0.78), (0.38, 0.21, 0.92), (0.14, 0.17, 0.98)]
-    nose_and_lip = [(0, -0.36, 1.13), (0, -0.72, 1.02)]
-    half = np.array(jaw + brow + nose_and_lip)
-    return bust().nearest(np.vstack([half, half * (-1, 1, 1)]).T)
+    half = np.array([*jaw, *brow, (0.44, 0, 0.76), (0.23, -0.64, 0.9)])
+    middle = [(0, -0.36, 1.13), (0, -0.72, 1.02), (0, -1.09, 0.9)]
+    return bust().nearest(np.vstack([half * (-1, 1, 1), half, middle]).T)
 
 
 def _aligned(points: np.ndarray) -> np.ndarray:

@@ -13,9 +13,10 @@ from headpose.models.network import PoseNetwork
 from headpose.models.onnx_export import write_onnx
 from headpose.models.weights import BACKBONE, load_weights
 from headpose.storage.files import read_json
-from headpose.study.config import Dataset, Settings
+from headpose.study.dataset import Dataset
 from headpose.study.plan import Plan
 from headpose.study.project import Project
+from headpose.study.settings import Settings
 
 
 def export(project: Project, plan: Plan, name: str) -> None:

@@ -11,9 +11,11 @@ from headpose.stages.starting_models import check_fit, keep_copy, resolve_model
 from headpose.stages.table import STAGES, Stage
 from headpose.stages.work import Graph, Work
 from headpose.storage.files import digest, write_json, write_text
-from headpose.study.config import Dataset, Settings, Study
+from headpose.study.config import Study
+from headpose.study.dataset import Dataset
 from headpose.study.plan import Plan
 from headpose.study.project import Project
+from headpose.study.settings import Settings
 
 
 class LocalFiles:

@@ -9,9 +9,9 @@ from headpose.errors import HeadposeError
 from headpose.inference.card import CARD, GRAPH, WEIGHTS, Card
 from headpose.registry.uris import is_uri, model_folder
 from headpose.storage.files import atomically, digest, file_digest
-from headpose.study.config import Settings
 from headpose.study.plan import Plan, ResolvedModel
 from headpose.study.project import Project
+from headpose.study.settings import Settings
 
 
 def resolve_model(project: Project, plan: Plan, model: str, fetch: Callable[[str], Path]) -> ResolvedModel:

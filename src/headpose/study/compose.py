@@ -8,8 +8,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from headpose.errors import UsageError, suggest
-from headpose.study.config import Settings
 from headpose.study.params import dump_yaml, parse_yaml
+from headpose.study.settings import Settings
 
 PRESETS = Path(__file__).parent / "presets"
 COMMENT_COLUMN = 32

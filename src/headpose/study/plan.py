@@ -2,7 +2,8 @@
 
 from pydantic import BaseModel
 
-from headpose.study.config import Settings, Study
+from headpose.study.config import Study
+from headpose.study.settings import Settings
 
 
 class ResolvedModel(BaseModel):

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from headpose.models.geometry import about_axis
-from headpose.study.config import Settings
+from headpose.study.settings import Settings
 
 
 def as_images(pixels: Tensor) -> Tensor:

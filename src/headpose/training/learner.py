@@ -16,8 +16,8 @@ from headpose.models.error_head import error_loss
 from headpose.models.geometry import project
 from headpose.models.losses import LOSSES, geodesic
 from headpose.models.network import PoseNetwork
-from headpose.study.config import Settings
 from headpose.study.plugins import choose
+from headpose.study.settings import Settings
 from headpose.training.augmentation import as_images
 from headpose.training.convolutions import AsMatrixProducts
 from headpose.training.hardware import Hardware

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from headpose.models.backbones import classifier
 from headpose.models.network import PoseNetwork
-from headpose.study.config import Settings
+from headpose.study.settings import Settings
 
 ERROR_HEAD_LR = 2e-3
 MOMENTUM = 0.9

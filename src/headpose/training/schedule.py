@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headpose.study.config import Settings
+from headpose.study.settings import Settings
 
 FEWEST_EPOCHS, MOST_EPOCHS = 6, 100  # of `epochs: auto`
 WARM_UP = 0.1

@@ -10,7 +10,7 @@ from headpose.evaluation.report.study_tables import extra_data_notes, label
 from headpose.evaluation.report.table import Table, over_seeds
 from headpose.evaluation.results import Results
 from headpose.storage.files import read_json
-from headpose.study.config import Settings
+from headpose.study.settings import Settings
 
 TRAINED_ON = {"p1": "300w_lp", "p2": "biwi"}
 RECIPE = ["epochs", "batch_size", "backbone_lr", "head_lr", "weight_decay", "schedule", "image_size"]

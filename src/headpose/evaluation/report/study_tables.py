@@ -11,7 +11,7 @@ from headpose.evaluation.results import Result, Results
 from headpose.evaluation.statistics import Difference, difference
 from headpose.geometry.metrics import METRICS
 from headpose.storage.files import read_json
-from headpose.study.config import UNTRACKED, Settings
+from headpose.study.settings import UNTRACKED, Settings
 
 
 def label(results: Results, variant: str) -> str:
