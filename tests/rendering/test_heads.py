@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from headpose.geometry import rotations
 from headpose.inference.mtcnn import MTCNN
 from headpose.inference.mtcnn_graphs import write_graphs
 from headpose.rendering import scene
@@ -22,7 +23,9 @@ def draw(*squares):
 def screen_position(place, angles):
     """Where a place on the face appears, from the picture's centre: x right, y down."""
     mesh = bust()
-    camera = scene.Camera(scene.head_to_camera(angles), np.zeros((3, 1)), distance=20, zoom=40)
+    camera = scene.Camera(
+        scene.head_to_camera(rotations.from_euler(angles)), np.zeros((3, 1)), distance=20, zoom=40
+    )
     return camera.project(mesh.points)[:2, mesh.nearest(np.array(place))] - scene.CANVAS / 2
 
 
@@ -96,7 +99,7 @@ def test_views_are_square_pictures_with_room_around_the_box(person):
         assert (view.image.shape, view.image.dtype) == ((scene.SIZE, scene.SIZE, 3), np.uint8)
         assert min(x, y) > 0 and max(x + width, y + height) < scene.SIZE
         assert 1.8 < scene.SIZE / np.sqrt(width * height) < 2.5
-        assert (np.abs(view.angles) <= [90, 45, 35]).all()
+        assert (np.abs(view.angles) <= [90.001, 45.001, 35.001]).all()
 
 
 def test_a_detector_of_real_faces_agrees_with_the_labels(tmp_path):

@@ -30,8 +30,8 @@ class Lighting:
         return diffuse + self.ambient * open_sky, self.colours[1] @ (mirrored * lit)
 
 
-def random_lighting(rng: Generator, to_head: np.ndarray) -> Lighting:
-    """Place a key, a fill and a rim light. `to_head` turns the camera's axes into the head's."""
+def random_lighting(rng: Generator, to_head: np.ndarray, eye: np.ndarray) -> Lighting:
+    """Place a key, a fill and a rim light. `to_head` turns the room's axes into the head's."""
     key = rng.normal([0, -0.5, -0.7], [0.8, 0.45, 0.3])
     fill = rng.normal([0, -0.1, -1], 0.45)
     rim = rng.normal([0, -0.4, 0.5], [1, 0.5, 0.3])
@@ -41,18 +41,18 @@ def random_lighting(rng: Generator, to_head: np.ndarray) -> Lighting:
     ambient = 0.03 + 0.8 * rng.random() ** 2
     gain = rng.uniform(0.7, 1.5) / (0.15 + 0.6 * power[0] + 0.8 * power[1] + 0.8 * ambient)  # auto-exposure
     colours, ambient = (gain * colours).astype(np.float32), gain * ambient
-    return Lighting(directions, colours, ambient, -to_head[:, 2:], rng.uniform(10, 45))
+    return Lighting(directions, colours, ambient, eye, rng.uniform(10, 45))
 
 
 @cache
 def bust_exposure() -> np.ndarray:
     """Return how far each vertex is out of shadow: a row for each direction, then one for ambient light."""
-    mesh, size = bust(), 160
+    mesh, size = bust(), 200
     normal = normals(mesh.points, mesh.quads)
     lit = []
     for towards in _sphere().T:
         right = unit(np.cross([0, 1, 0], towards))
-        view = np.array([right, np.cross(right, towards), -towards], np.float32) * size / 4
+        view = np.array([right, np.cross(right, towards), -towards], np.float32) * size / 5
         depth = np.full((size, size), np.inf, np.float32)
         shadow = rasterise(view @ mesh.points + size / 2, mesh.quads, depth)
         depth.put(shadow.pixels, shadow.depth)

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 ORIGIN = (0, 7.28, 0.55)  # of the head's frame, in MakeHuman's
-CHEST = -2.8  # the bust ends at this height
+CHEST = -4.0  # the bust ends at this height
+VERTICES = 19158  # of the whole body
 PARTS = {
     "skin": ["body"],
     "eyes": ["helper-l-eye", "helper-r-eye"],
@@ -51,14 +52,20 @@ def bust() -> Bust:
 
     faces = np.vstack(list(parts.values()))  # each corner is a vertex, then its texture coordinate
     faces = faces[points[faces[:, ::2], 1].min(axis=1) > CHEST]
-    ids, first, quads = np.unique(faces[:, ::2].ravel(), return_index=True, return_inverse=True)
+    corners = faces[:, ::2]
+    x, _, z = points[corners].transpose(2, 0, 1)
+    seam = (x == 0) & (z < 0) & (x.mean(axis=1, keepdims=True) < 0)  # a wrapped texture ends down the back
+    _, first, quads = np.unique((2 * corners + seam).ravel(), return_index=True, return_inverse=True)
+    ids = corners.ravel()[first]
+    points = points[ids]
+    points[seam.ravel()[first], 0] = -1e-6
     u, v = uv[faces[:, 1::2].ravel()[first]].T
-    regions = {part: np.isin(ids, corners[:, ::2]) for part, corners in parts.items()}
+    regions = {part: np.isin(ids, own[:, ::2]) for part, own in parts.items()}
     for name in ["lips", "ears", "inside-mouth"]:
         mask = np.asarray(cv2.imdecode(np.fromfile(asset(f"mpfb2/textures/mpfb_{name}.jpg"), np.uint8), 0))
         row, column = (np.array([1 - v, u]) * (len(mask) - 1)).astype(int)
         regions[name] = regions["skin"] & (mask[row, column] > 127)
-    return Bust(points[ids].T.astype(np.float32, order="C"), quads.reshape(-1, 4).T.copy(), ids, regions)
+    return Bust(points.T.astype(np.float32, order="C"), quads.reshape(-1, 4).T.copy(), ids, regions)
 
 
 @cache
@@ -67,9 +74,9 @@ def morphs(*patterns: str) -> dict[str, np.ndarray]:
     mesh, targets = bust(), {}
     for path in sorted(path for pattern in patterns for path in asset("").glob(pattern)):
         rows = np.loadtxt(path, ndmin=2)
-        rows = rows[np.isin(rows[:, 0].astype(int), mesh.ids)]
-        offsets = targets[path.name.partition(".")[0]] = np.zeros_like(mesh.points)
-        offsets[:, mesh.ids.searchsorted(rows[:, 0])] = rows[:, 1:].T
+        offsets = np.zeros((VERTICES, 3), np.float32)
+        offsets[rows[:, 0].astype(int)] = rows[:, 1:]
+        targets[path.name.partition(".")[0]] = offsets[mesh.ids].T.copy()
     return targets
 
 

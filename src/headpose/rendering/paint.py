@@ -1,6 +1,10 @@
 """Colours, noise and soft masks: the tools that textures are painted with."""
 
+from bisect import bisect
+from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate
+from string import ascii_letters, digits
 
 import cv2
 import numpy as np
@@ -8,6 +12,8 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 NOISE_SIZE = 512
+LINEAR = (np.arange(256, dtype=np.float32) / 255) ** 2.2
+LETTERS = list(ascii_letters + digits)
 
 
 def linear(rgb: ArrayLike) -> np.ndarray:
@@ -22,16 +28,45 @@ def shade_of(rng: Generator, palette: ArrayLike, position: float) -> np.ndarray:
     return linear(nearness @ colours * rng.normal(1, 0.025, 3))
 
 
-def any_colour(rng: Generator, *count: int) -> np.ndarray:
-    """Return random colours. Most are muted, as in photographs. Shape: (*count, 3, 1, 1)."""
+def from_bytes(picture: np.ndarray) -> np.ndarray:
+    """Turn an 8-bit picture into linear light. Shape: (H, W, 3) → (3, H, W)."""
+    return np.array([cv2.LUT(channel, LINEAR) for channel in cv2.split(picture)])
+
+
+def any_rgb(rng: Generator, *count: int) -> np.ndarray:
+    """Return random 8-bit colours. Most are muted, as in photographs. Shape: (*count, 3)."""
     grey, vividness = rng.random((2, *count, 1))
-    return linear((10 + 220 * grey) * (1 + vividness**2 * rng.uniform(-0.9, 0.3, (*count, 3))))
+    return ((10 + 220 * grey) * (1 + vividness**2 * rng.uniform(-0.9, 0.3, (*count, 3)))).clip(0, 255)
+
+
+def any_colour(rng: Generator) -> np.ndarray:
+    """Return a random colour in linear light. Shape: (3, 1, 1)."""
+    return linear(any_rgb(rng))
+
+
+def pick[T](rng: Generator, table: Sequence[tuple[float, T]]) -> T:
+    """Choose from a table of shares and items."""
+    ends = list(accumulate(share for share, _ in table))
+    return table[bisect(ends, rng.random() * ends[-1])][1]
 
 
 def noise(rng: Generator, shape: tuple[int, ...], width: float, height: float | None = None) -> np.ndarray:
     """Return smooth noise of deviation 1, whose grains have about this size in texels."""
     top, left = (int(rng.random() * (NOISE_SIZE - side)) for side in shape)
     return _noise_sheet(width, height or width)[top : top + shape[0], left : left + shape[1]]
+
+
+def fractal(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Return noise of deviation 1 with grains of every size, as in a photograph."""
+    return sum((noise(rng, shape, width) for width in (3, 6, 12, 32)), noise(rng, shape, 1.5)) * 0.45
+
+
+def lettering(rng: Generator, canvas: np.ndarray, rgb: np.ndarray) -> None:
+    """Write lines of random letters on an 8-bit picture."""
+    scale, (left, top) = rng.uniform(0.3, 1.5), rng.uniform(-0.1, 0.6, 2) * canvas.shape[1::-1]
+    for line in range(rng.integers(1, 4)):
+        text, place = "".join(rng.choice(LETTERS, 9)), (int(left), int(top + 28 * scale * line))
+        cv2.putText(canvas, text, place, int(rng.integers(5)), scale, rgb.tolist(), int(1 + 2 * scale))
 
 
 def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
@@ -45,12 +80,23 @@ def coat(image: np.ndarray, colour: np.ndarray, opacity: np.ndarray) -> None:
 
 
 def fabric(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """Return plain, striped or blotched cloth. Shape: (3, H, W)."""
-    cloth = any_colour(rng) * (1 + 0.15 * noise(rng, shape, 6, 16))
-    if rng.random() < 0.4:
-        width, height = [(3, 64), (64, 3), (6, 6), (24, 24)][rng.integers(4)]
-        coat(cloth, any_colour(rng), ramp(noise(rng, shape, width, height), 0.2, 0.5))
-    return cloth
+    """Return cloth with folds: plain, striped, checked, blotched or printed. Shape: (3, H, W)."""
+    ground, ink = any_rgb(rng, 2) * pick(rng, [(0.8, 1.0), (0.2, 0.25)])
+    canvas = np.tile(ground.astype(np.uint8), (*shape, 1))
+    pattern = pick(rng, [(0.55, ""), (0.07, "-"), (0.05, "|"), (0.08, "-|"), (0.15, "*"), (0.1, "a")])
+    period, share = rng.uniform(4, 24), rng.uniform(0.15, 0.5)
+    if "-" in pattern:
+        canvas[np.arange(shape[0]) / period % 1 < share] = ink
+    if "|" in pattern:
+        stripes = np.arange(shape[1]) / period % 1 < share
+        canvas[:, stripes] = 0.4 * canvas[:, stripes] + 0.6 * ink
+    if pattern == "*":
+        canvas[noise(rng, shape, int(rng.choice([3, 6, 12, 24]))) > 2 * share] = ink
+    if pattern == "a":
+        lettering(rng, canvas, 255 - ground)
+    folds = np.abs(noise(rng, shape, *pick(rng, [(2, (16, 64)), (1, (64, 16)), (1, (32, 32))])))
+    weave = 0.15 * rng.random() * noise(rng, shape, 1.5) + 0.15 * noise(rng, shape, 6, 16)
+    return from_bytes(canvas) * np.exp(weave + rng.uniform(0.1, 0.7) * (0.7 - folds))
 
 
 @cache

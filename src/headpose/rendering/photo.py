@@ -7,25 +7,6 @@ from numpy.random import Generator
 from headpose.rendering.paint import any_colour, coat, noise
 
 
-def backdrop(rng: Generator, size: int) -> np.ndarray:
-    """Return overlapping shapes, more or less out of focus. Shape: (3, size, size)."""
-    count, half = int(24 * rng.random() ** 2), size // 2
-    ground, *colours = any_colour(rng, count + 1).reshape(-1, 3) * rng.choice([0.08, 1, 1, 1, 1.4]).item()
-    centres, extents = rng.uniform(0, half, (count, 2)), size * 0.02 * 30 ** rng.random((count, 2))
-    slants = rng.uniform(-180, 180, count).clip(0)  # half stand upright
-    canvas = np.tile(ground, (half, half, 1))
-    shapes = zip(centres.tolist(), extents.tolist(), slants.tolist(), strict=True)
-    for colour, shape in zip(colours, shapes, strict=True):
-        if rng.random() < 0.4:
-            cv2.ellipse(canvas, shape, colour.tolist(), cv2.FILLED)
-        else:
-            cv2.fillConvexPoly(canvas, cv2.boxPoints(shape).astype(np.int32), colour.tolist())
-    mottle = 0.5 * rng.random() ** 3 * noise(rng, (half, half), int(rng.choice([2, 3, 6])))
-    blurred = cv2.GaussianBlur(canvas, (7, 7), 0.3 + 3 * rng.random() ** 2).transpose(2, 0, 1)
-    mottled = blurred * np.exp(mottle + 0.2 * noise(rng, (half, half), 32))
-    return np.array([cv2.resize(channel, (size, size)) for channel in mottled])
-
-
 def occlude(rng: Generator, image: np.ndarray, skin: np.ndarray) -> None:
     """Reach up to the face with the fingers of a hand, or with something held."""
     size = image.shape[1]
