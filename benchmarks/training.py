@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from headpose.storage import images
 from headpose.study.settings import Settings
 from headpose.training import hardware
 from headpose.training.augmentation import augment
+from headpose.training.batch import Batch
 from headpose.training.learner import Learner
 from headpose.training.loader import FaceLoader
 
@@ -41,7 +43,7 @@ WARM_UP, STEPS = (10, 100) if GPU else (1, 3)
 SAMPLES = list_dataset(DATA / "300W_LP").samples[: 1800 if GPU else 256]
 ORDER = np.resize(np.arange(len(SAMPLES)), (WARM_UP + STEPS) * SETTINGS.batch_size)
 
-Loop = tuple[Iterator, Callable[[Tensor, Tensor], object]]  # batches, and the step that learns from one
+Loop = tuple[Iterator, Callable[..., object]]  # batches, and the step that learns from one
 
 
 class PlainDataset(torch.utils.data.Dataset):
@@ -91,7 +93,8 @@ def ours(scratch: Path) -> Loop:
     )
     batches = FaceLoader([decoded], machine.device).batches(torch.from_numpy(ORDER), SETTINGS.batch_size)
     learner = Learner(PoseNetwork(SETTINGS), SETTINGS, machine)
-    return (augment(*batch, SETTINGS) for batch in batches), lambda faces, true: learner.step(faces, true, 1)
+    augmented = machine.replayed(partial(augment, settings=SETTINGS))
+    return batches, lambda *batch: learner.step(augmented(Batch(*batch)), 1)
 
 
 def measure(build: Callable[[Path], Loop]) -> tuple[float, float, float]:

@@ -17,6 +17,10 @@ class UsageError(HeadposeError):
     exit_status = 2
 
 
+class Diverged(HeadposeError):
+    """The loss stopped being a number. In a grid that is a finding, not a failure."""
+
+
 @contextmanager
 def located(place: str) -> Iterator[None]:
     """Put a place in front of the message of any mistake in the block."""

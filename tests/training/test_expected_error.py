@@ -12,6 +12,7 @@ from headpose.models.error_head import ErrorHead, error_loss
 from headpose.models.network import PoseNetwork
 from headpose.storage.files import read_json
 from headpose.study.settings import Settings
+from headpose.training.batch import Batch
 from headpose.training.hardware import Hardware
 from headpose.training.learner import Learner
 
@@ -38,7 +39,7 @@ def test_the_head_leaves_the_papers_training_as_it_is():
         learner = Learner(network, settings, Hardware(torch.device("cpu")))
         targets = torch.tensor(rotations.from_euler(20 * torch.randn(4, 3))).float()
         for _ in range(3):
-            learner.step(torch.rand(4, 3, 32, 32), targets, 1)
+            learner.step(Batch(torch.rand(4, 3, 32, 32), targets), 1)
         return network.backbone.state_dict()
 
     torch.testing.assert_close(trained(1), trained(0.01), rtol=0, atol=0)

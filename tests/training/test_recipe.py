@@ -13,7 +13,7 @@ from support import read_heads
 from headpose.datasets import lineage, shards
 from headpose.datasets.parts import kept
 from headpose.evaluation.distillation import distilled_labels
-from headpose.evaluation.scoring import Scorer
+from headpose.evaluation.scoring import Scorer, rotations_of
 from headpose.geometry import rotations
 from headpose.inference.card import WEIGHTS, Card
 from headpose.inference.graph import PoseGraph
@@ -23,6 +23,7 @@ from headpose.study.compose import compose
 from headpose.study.params import parse_study
 from headpose.study.project import Project
 from headpose.study.settings import Settings
+from headpose.training.batch import Batch
 from headpose.training.hardware import Hardware
 from headpose.training.learner import Learner
 from headpose.training.optimizers import orthogonalize
@@ -65,13 +66,15 @@ def test_muon_learns_and_resumes_exactly():
     first, second = (
         Learner(PoseNetwork(settings), settings, Hardware(torch.device("cpu"))) for _ in range(2)
     )
-    batch = torch.rand(8, 3, 32, 32), torch.tensor(rotations.from_euler(40 * torch.randn(8, 3))).float()
-    losses = [first.step(*batch, 0.1).item() for _ in range(10)]
+    batch = Batch(
+        torch.rand(8, 3, 32, 32), torch.tensor(rotations.from_euler(40 * torch.randn(8, 3))).float()
+    )
+    losses = [first.step(batch, 0.1).item() for _ in range(10)]
     assert losses[-1] < losses[0] / 2
     assert len(first.optimizers[1].state) > 20
     second.restore(copy.deepcopy(first.state()))
     for learner in first, second:
-        learner.step(*batch, 0.1)
+        learner.step(batch, 0.1)
     torch.testing.assert_close(first.network.state_dict(), second.network.state_dict(), rtol=0, atol=0)
 
 
@@ -93,7 +96,7 @@ def test_with_the_mirror_average_a_mirrored_face_gets_the_mirrored_pose(averaged
 def test_a_teacher_moves_each_label_halfway_to_its_answer(finished, model):
     prepared = finished.project.prepared("mine")
     labels = kept(shards.read_labels(prepared))[5:60:3]
-    true, answers = shards.matrices(labels), Scorer(model).estimate(prepared, labels).rotations
+    true, answers = shards.matrices(labels), rotations_of(Scorer(model).estimate(prepared, labels))
     blend = distilled_labels(model, prepared, labels)
     for end in true, answers:
         assert np.allclose(rotations.geodesic(blend, end), rotations.geodesic(true, answers) / 2)

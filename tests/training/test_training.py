@@ -11,75 +11,17 @@ import pandas as pd
 import pytest
 import torch
 
-from headpose.datasets.decoded import DecodedFaces
 from headpose.geometry import rotations
 from headpose.inference.card import WEIGHTS, Card
 from headpose.models.network import PoseNetwork
 from headpose.study.settings import Settings
 from headpose.training import hardware
-from headpose.training.augmentation import augment
+from headpose.training.batch import Batch
 from headpose.training.convolutions import AsMatrixProducts
 from headpose.training.learner import Learner
-from headpose.training.loader import FaceLoader
 from headpose.training.schedule import Schedule
 
 JOB = "mine-brief-0"
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
-
-
-@pytest.mark.parametrize("device", DEVICES)
-def test_augmentation_moves_the_image_and_the_label_together(device):
-    """Red marks the tip of the nose axis and green that of the down axis. Mirroring keeps both."""
-    settings = Settings(image_size=96, turn=180, zoom=0.2, shift=0)
-    size, label = settings.training_crop.size, rotations.from_euler([50, 30, 20])
-    rows, columns = np.mgrid[:size, :size] + 0.5 - size / 2
-    spots = [
-        np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 8)
-        for x, y in 30 * label[:2, [2, 1, 0]].T * [[-1], [1], [1]]
-    ]
-    pixels = torch.tensor(255 * np.stack(spots, -1)).byte().expand(32, -1, -1, -1).to(device)
-    torch.manual_seed(0)
-    images, labels = augment(pixels, torch.tensor(label).float().expand(32, 3, 3).to(device), settings)
-    images, labels = images.cpu(), labels.cpu()
-    steps = torch.arange(96) - 47.5
-    seen = torch.stack([images.sum(2) @ steps, images.sum(3) @ steps], -1)
-    unit = torch.nn.functional.normalize
-    assert torch.allclose(unit(seen[:, 0], dim=1), unit(-labels[:, :2, 2], dim=1), atol=0.02)
-    assert torch.allclose(unit(seen[:, 1], dim=1), unit(labels[:, :2, 1], dim=1), atol=0.02)
-    mirrored = (seen[:, 2] * labels[:, :2, 0]).sum(1) < 0  # the ears change places
-    assert 8 <= mirrored.sum() <= 24
-    assert torch.allclose(torch.det(labels), torch.ones(32))
-
-
-@pytest.mark.parametrize("device", DEVICES)
-def test_batches_pair_each_face_with_its_label_across_files(device, tmp_path):
-    parts = []
-    for start, count in (0, 5), (5, 7):
-        values = np.arange(start, start + count)
-        values.astype(np.uint8).repeat(4 * 4 * 3).tofile(path := tmp_path / str(start))
-        parts.append(DecodedFaces(path, 4, values[:, None, None] * np.ones((3, 3))))
-    order = torch.randperm(12)
-    pixels, labels = map(
-        torch.cat, zip(*FaceLoader(parts, torch.device(device)).batches(order, 5), strict=True)
-    )
-    assert pixels[:, 3, 3, 2].tolist() == labels[:, 0, 0].tolist() == order.tolist()
-
-
-@pytest.mark.parametrize("device", DEVICES)
-def test_the_tuned_step_fits_a_batch(device):
-    torch.manual_seed(0)
-    settings = Settings(backbone="lwposr", image_size=32, backbone_lr=2e-3, head_lr=2e-3, clip=1)
-    learner = Learner(PoseNetwork(settings), settings, hardware.set_up(device, compile=True))
-    learner.faces_at_once = 4
-    images = torch.rand(8, 3, 32, 32, device=device)
-    targets = torch.tensor(
-        rotations.from_euler(np.linspace(-30, 30, 24).reshape(8, 3)), device=device
-    ).float()
-    losses = [learner.step(images, targets, 1).item() for _ in range(20)]
-    assert losses[-1] < losses[0] / 2
 
 
 @pytest.mark.parametrize(
@@ -104,7 +46,7 @@ def lwposr(half=None, compile=False, **settings):
     return Learner(PoseNetwork(settings), settings, hardware.Hardware(torch.device("cpu"), half, compile))
 
 
-BATCH = (
+BATCH = Batch(
     torch.rand(16, 3, 32, 32),
     torch.tensor(rotations.from_euler(np.linspace(-40, 40, 48).reshape(16, 3))).float(),
 )
@@ -120,7 +62,7 @@ def test_a_checkpoint_resumes_in_another_precision_and_layout(halves, monkeypatc
         patch.setattr(hardware.Hardware, "layout", lambda *_: torch.contiguous_format)
         first = lwposr(halves[0], backbone="test_resnet", weights="random")
     first.scaler.load_state_dict(first.scaler.state_dict() | {"scale": 8.0})
-    first.step(*BATCH, 1)
+    first.step(BATCH, 1)
     monkeypatch.setattr(hardware.Hardware, "layout", lambda *_: torch.channels_last)
     second = lwposr(halves[1], backbone="test_resnet", weights="random")
     second.restore(copy.deepcopy(first.state()))
@@ -150,9 +92,9 @@ def test_an_overflow_in_one_optimisers_weights_skips_the_step_of_both():
     learner.scaler.load_state_dict(learner.scaler.state_dict() | {"scale": 8.0})
     before, adams = weights_of(learner), learner.optimizers[0].param_groups[-1]["params"][0]
     with adams.register_hook(lambda gradient: gradient + math.inf):
-        learner.step(*BATCH, 1)
+        learner.step(BATCH, 1)
     assert weights_of(learner).equal(before) and learner.scaler.get_scale() == 4
-    learner.step(*BATCH, 1)
+    learner.step(BATCH, 1)
     assert weights_of(learner).isfinite().all() and not weights_of(learner).equal(before)
 
 
@@ -165,7 +107,7 @@ def test_out_of_memory_halves_the_part_and_goes_on():
     learner.network.register_forward_pre_hook(small_card)
     expected.faces_at_once = 4
     for each in learner, expected:
-        each.step(*BATCH, 1)
+        each.step(BATCH, 1)
     assert learner.faces_at_once == 4 and weights_of(learner).equal(weights_of(expected))
 
 
@@ -179,7 +121,7 @@ def test_where_compilation_fails_training_goes_on_eagerly_and_says_so(monkeypatc
         lwposr(compile=each, backbone="test_resnet", weights="random") for each in (True, False)
     )
     for each in learner, eager:
-        each.step(*BATCH, 1)
+        each.step(BATCH, 1)
     assert "goes on eagerly" in said[0] and weights_of(learner).equal(weights_of(eager))
 
 

@@ -20,6 +20,7 @@ class DecodedFaces:
     path: Path
     size: int
     rotations: np.ndarray
+    landmarks: np.ndarray | None = None  # from −1 to 1 across the crop
 
 
 def decode_once(prepared: Path, labels: pd.DataFrame, crop: Crop, path: Path) -> DecodedFaces:

@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from headpose.datasets import shards
 from headpose.datasets.sample import NO_FACE, OUT_OF_RANGE, THUMBNAIL, UNREADABLE, Label, Sample
 from headpose.errors import cause
 from headpose.geometry.boxes import box_fault
@@ -51,6 +52,8 @@ class Extractor:
             return row | {"dropped": dropped.args[0], "detail": dropped.args[1]}
         pixels, left, top = surroundings(data, image, box)
         row |= dict(zip(BOX, map(float, box), strict=True))
+        if label.landmarks is not None:
+            row["landmarks"] = shards.pack_landmarks(label.landmarks)
         row["thumbnail"] = THUMBNAIL(image, box).tobytes()
         return row | {"dropped": "", "digest": digest(data), "left": left, "top": top, "pixels": pixels}
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from headpose.geometry.crop import Box, Crop
 
 THUMBNAIL = Crop(size=12, scale=1.0, lift=0)  # by which near-duplicates are found
@@ -15,6 +17,7 @@ class Label(NamedTuple):
     angles: tuple[float, ...]  # yaw, pitch, roll
     box: Box | None = None
     head: tuple[float, float] | None = None  # where the labelled head is, in a frame with no box
+    landmarks: np.ndarray | None = None  # those of `geometry.face`, in pixels
 
 
 class Sample(NamedTuple):

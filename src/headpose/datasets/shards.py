@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from joblib import cpu_count
 
-from headpose.geometry.crop import BOX, Box
+from headpose.geometry.crop import BOX, Crop, View, Window
+from headpose.geometry.face import LANDMARKS, mean_landmarks
 from headpose.geometry.rotations import AXES
 from headpose.storage import images
 from headpose.storage.parallel import in_threads
@@ -20,7 +21,7 @@ MATRIX = [f"r{row}{column}" for row in range(3) for column in range(3)]
 SCHEMA = pa.schema(
     [(name, pa.string()) for name in ["name", "origin", "subject", "split", "dropped", "detail", "digest"]]
     + [(name, pa.float64()) for name in [*AXES, *BOX, "left", "top"]]
-    + [("held_out", pa.bool_()), ("thumbnail", pa.binary())]
+    + [("held_out", pa.bool_()), ("thumbnail", pa.binary()), ("landmarks", pa.binary())]
 )
 PIXELS = pa.schema([("pixels", pa.large_binary())])
 SHARD_BYTES = 256 * 2**20
@@ -53,16 +54,35 @@ def matrices(labels: pd.DataFrame) -> np.ndarray:
     return labels[MATRIX].to_numpy().reshape(-1, 3, 3)
 
 
-def read_faces(
-    folder: Path, labels: pd.DataFrame, crop: Callable[[np.ndarray, Box], np.ndarray]
-) -> Iterator[np.ndarray]:
-    """Yield the crops of some rows of the label table, in its order, in batches decoded on all cores."""
+def pack_landmarks(points: np.ndarray) -> bytes:
+    return points.astype("<f4").tobytes()
+
+
+def landmarks(labels: pd.DataFrame, crop: Crop) -> np.ndarray:
+    """Return each face's landmarks in its crop. One that has none gets the mean face's, in its box."""
+    marks = []
+    for packed, rotation, box in zip(labels.landmarks, matrices(labels), labels[BOX].to_numpy(), strict=True):
+        known = isinstance(packed, bytes)
+        points = np.frombuffer(packed, "<f4").reshape(-1, 2) if known else mean_landmarks(rotation, box)
+        marks.append(crop.from_image(points, Window.of(box)))
+    return np.reshape(marks, (-1, LANDMARKS, 2))
+
+
+def read_faces(folder: Path, labels: pd.DataFrame, crop: Crop) -> Iterator[np.ndarray]:
+    """Yield the crops of some rows of the label table, in its order, in batches."""
+    return map_faces(folder, labels, lambda views: np.stack([crop.cut(*view) for view in views]))
+
+
+def map_faces[Result](
+    folder: Path, labels: pd.DataFrame, work: Callable[[list[View]], Result]
+) -> Iterator[Result]:
+    """Yield what `work` gives for each batch of the rows' stored pixels and windows, on all cores."""
     boxes = labels[BOX].to_numpy().copy()
     boxes[:, :2] -= labels[["left", "top"]].to_numpy()
 
-    def decode(group: tuple[int, list[bytes]]) -> np.ndarray:
+    def decode(group: tuple[int, list[bytes]]) -> Result:
         first, encoded = group
-        return np.stack([crop(images.decode(data), boxes[i]) for i, data in enumerate(encoded, first)])
+        return work([(images.decode(data), Window.of(boxes[i])) for i, data in enumerate(encoded, first)])
 
     return in_threads(decode, read_pixels(folder, labels.index.to_numpy()), cpu_count(), ahead=cpu_count())
 

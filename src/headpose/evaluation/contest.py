@@ -7,7 +7,7 @@ import numpy as np
 
 from headpose.datasets import lineage, shards
 from headpose.datasets.parts import Part, select
-from headpose.evaluation.scoring import Scorer
+from headpose.evaluation.scoring import Scorer, rotations_of
 from headpose.geometry.rotations import geodesic
 from headpose.storage.files import read_json
 from headpose.study.project import Project
@@ -25,7 +25,7 @@ def errors_on_unseen_faces(
         scope = lineage.scope_of(read_json(prepared / shards.SUMMARY)["kind"], project.identity, name)
         faces = select(labels[~lineage.seen(sources, labels, scope)], part)
         errors.append(
-            [geodesic(each.estimate(prepared, faces).rotations, shards.matrices(faces)) for each in scorers]
+            rotations_of([geodesic(each.estimate(prepared, faces)), shards.matrices(faces)) for each in scorers]
         )
     joined = np.concatenate(errors, axis=1)
     return joined.mean(axis=1).tolist() if joined.size else None

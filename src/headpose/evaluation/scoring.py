@@ -12,39 +12,43 @@ from headpose.datasets.parts import Part, select
 from headpose.geometry import rotations
 from headpose.geometry.metrics import METRICS, errors
 from headpose.geometry.rotations import AXES
-from headpose.inference.card import GRAPH, Card
-from headpose.inference.graph import Estimates, PoseGraph
+from headpose.inference.refinement import PoseReader, Sighting
 from headpose.storage.progress import progress
 
 TRUE, PREDICTED = ([f"{kind}_{axis}" for axis in AXES] for kind in ("true", "predicted"))
 
 
-class Scorer:
+class Scorer(PoseReader):
     def __init__(self, model: Path) -> None:
-        self.card = Card.load(model)
-        self.graph = PoseGraph(self.card.verified(model, GRAPH))
+        super().__init__(model, threads=1)  # each core has a batch of its own
 
-    def estimate(self, prepared: Path, labels: pd.DataFrame) -> Estimates:
-        batches = []
+    def estimate(self, prepared: Path, labels: pd.DataFrame) -> list[Sighting]:
+        """Read each face as `predict` would from its box."""
+        sightings = []
         with progress(f"score {prepared.name}", len(labels), "faces") as bar:
-            for faces in shards.read_faces(prepared, labels, self.card.crop):
-                batches.append(self.graph(faces))
-                bar.update(len(faces))
-        return Estimates.joined(batches)
+            for batch in shards.map_faces(prepared, labels, self.refine):
+                sightings += batch
+                bar.update(len(batch))
+        return sightings
 
     def predict(self, prepared: Path, part: Part) -> pd.DataFrame:
         """Return a row for each face of the part: its name, its angles, and its errors."""
         labels = select(shards.read_labels(prepared), part)
-        (predicted, expected), true = self.estimate(prepared, labels), labels[AXES].to_numpy()
+        sightings, true = self.estimate(prepared, labels), labels[AXES].to_numpy()
+        predicted, expected = rotations_of(sightings), [each.expected_error for each in sightings]
         angles = pd.DataFrame(np.hstack([true, rotations.to_euler(predicted)]), columns=TRUE + PREDICTED)
         names = labels[["name", "subject"]].reset_index(names="row")
         measured = errors(predicted, shards.matrices(labels), true).assign(expected_error=expected)
         return pd.concat([names, angles, measured], axis=1)
 
     def latency(self) -> float:
-        """Return the median time of the network on one face, in milliseconds."""
+        """Return the median time of the network on one face and one core, in milliseconds."""
         face = np.zeros((1, self.card.crop.size, self.card.crop.size, 3), np.uint8)
         return 1000 * statistics.median(timeit.repeat(lambda: self.graph(face), number=1, repeat=25))
+
+
+def rotations_of(sightings: list[Sighting]) -> np.ndarray:
+    return np.reshape([each.rotation for each in sightings], (-1, 3, 3))
 
 
 def summarize(predictions: pd.DataFrame, part: Part) -> dict[str, float]:

@@ -14,7 +14,7 @@ _SIDE = np.array(_JAW + _BROW + _EYE_AND_MOUTH_CORNERS, float)
 
 MEAN_FACE = np.vstack([_SIDE * [-1, 1, 1], _SIDE, _NOSE_LIP_AND_CHIN])  # the person's right side comes first
 LANDMARKS = len(MEAN_FACE)
-MIRRORED = [*range(len(_SIDE), 2 * len(_SIDE)), *range(len(_SIDE)), *range(2 * len(_SIDE), LANDMARKS)]
+SIDE_POINTS = len(_SIDE)
 
 
 def mean_landmarks(rotation: np.ndarray, box: Box) -> np.ndarray:

@@ -11,6 +11,7 @@ from headpose.storage.files import digest, file_digest, read_json, write_json
 FORMAT, OLDEST = 3, 2
 CARD = "card.json"
 WEIGHTS = "model.safetensors"
+HEADS = "heads.safetensors"
 GRAPH = "model.onnx"
 CONVENTION = (
     "Camera axes: x right, y down, z into the scene. R = Rx(-pitch) Ry(yaw) Rz(roll), in degrees. "
@@ -31,6 +32,7 @@ class Card:
     multiply_accumulates: int
     epoch: int
     validation_geodesic: float
+    study: str | None = None  # of the built-in model: the one that rebuilds it
     origins: dict[str, dict[str, str]] = field(
         default_factory=dict
     )  # what the project's own aliases stood for

@@ -83,7 +83,7 @@ class Estimator:
             for image, own in zip(rgb, given, strict=True)
         ]
         pairs = [(image, box) for image, faces in zip(rgb, found, strict=True) for box in faces]
-        estimates = zip(*self.estimate(pairs), strict=True)
+        estimates = zip(*self.estimate(pairs)[:2], strict=True)
         return [[Pose.of(*next(estimates), box=box) for box in faces] for faces in found]
 
     def find(
@@ -102,7 +102,7 @@ class Estimator:
     def estimate(self, faces: Sequence[tuple[np.ndarray, np.ndarray]]) -> Estimates:
         """Return an estimate for each pair of an RGB image and a box."""
         if not faces:
-            return Estimates.joined([])
+            return Estimates(np.empty((0, 3, 3)), np.empty(0))
         return self.graph(np.array([self.card.crop(*face) for face in faces]))
 
 

@@ -1,6 +1,6 @@
 """The pose network, on ONNX Runtime."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -26,10 +26,9 @@ def loading(path: Path) -> Iterator[None]:
 class Estimates(NamedTuple):
     rotations: np.ndarray  # (n, 3, 3)
     expected_errors: np.ndarray  # (n,): geodesic, in degrees
-
-    @classmethod
-    def joined(cls, parts: Iterable["Estimates"]) -> "Estimates":
-        return cls(*map(np.concatenate, zip((np.empty((0, 3, 3)), np.empty(0)), *parts, strict=True)))
+    # From a network that frames itself:
+    landmarks: np.ndarray = np.empty(0)  # (n, LANDMARKS, 2), from −1 to 1 across the crop
+    presence: np.ndarray = np.empty(0)  # (n,): the probability that a head is there
 
 
 class PoseGraph:
@@ -44,11 +43,10 @@ class PoseGraph:
             onnxruntime.preload_dlls()  # or it misses the CUDA libraries that pip has installed
         with loading(path):
             self.session = onnxruntime.InferenceSession(path, options, [*gpu, "CPUExecutionProvider"])
+        self.frames_itself = len(self.session.get_outputs()) == len(Estimates._fields)
 
     def __call__(self, faces: np.ndarray) -> Estimates:
         step = max(PIXELS_PER_RUN // faces.shape[1] ** 2, 1)
-        return Estimates.joined(self.run(faces[i : i + step]) for i in range(0, len(faces), step))
-
-    def run(self, faces: np.ndarray) -> Estimates:
-        matrices, errors = self.session.run(None, {"faces": faces})
-        return Estimates(rotations.project(matrices), errors)
+        runs = [self.session.run(None, {"faces": faces[i : i + step]}) for i in range(0, len(faces), step)]
+        matrices, *others = map(np.concatenate, zip(*runs, strict=True))
+        return Estimates(rotations.project(matrices), *others)

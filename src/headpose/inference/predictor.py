@@ -60,7 +60,7 @@ class Predictor:
             estimates = self.estimator.estimate([(frame.image, track.box) for track in tracks])
             poses = {
                 track.number or 0: Pose.of(track.smooth(matrix) if self.smooth else matrix, error, track.box)
-                for track, matrix, error in zip(tracks, *estimates, strict=True)
+                for track, matrix, error in zip(tracks, *estimates[:2], strict=True)
             }
             yield frame, poses
 

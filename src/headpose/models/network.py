@@ -1,4 +1,4 @@
-"""A backbone, its normalisation, its representation and its error head, as one module."""
+"""A backbone, its normalisation, its representation and its heads, as one module."""
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,7 @@ from headpose.errors import HeadposeError
 from headpose.models import losses
 from headpose.models.backbones import classifier, find_backbone, load_backbone
 from headpose.models.error_head import ErrorHead
+from headpose.models.frame_head import FrameHead, sides_swapped
 from headpose.models.representations import REPRESENTATIONS, Representation
 from headpose.study.plugins import choose
 from headpose.study.settings import Settings
@@ -15,7 +16,7 @@ from headpose.study.settings import Settings
 
 class PoseNetwork(nn.Module):
     """From RGB in 0 to 1, shape (n, 3, size, size), to matrices (n, 3, 3) that may still need the SVD,
-    and the logarithms of their expected errors (n,).
+    the logarithms of their expected errors (n,) and, if it frames itself, the outputs of `FrameHead`.
     """
 
     mean: Tensor
@@ -42,7 +43,7 @@ class PoseNetwork(nn.Module):
         ]
         for layer in layers[-1:] if head is None else layers:
             layer.register_forward_hook(in_float32)
-            if head is not None:
+            if head is not None or settings.self_framing:
                 layer.register_forward_pre_hook(self.keep_features)
 
         self.source: dict = getattr(self.backbone, "pretrained_cfg", {})
@@ -57,29 +58,42 @@ class PoseNetwork(nn.Module):
         with torch.no_grad():
             _, features = self.eval().read(self.blank())
         self.error_head = ErrorHead(features.numel())
+        self.frame_head = FrameHead(features.numel(), settings.crop) if settings.self_framing else None
         self.train()
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         if self.training or not self.mirror_average:
             return self.estimate(images)
-        matrices, log_errors = self.estimate(torch.cat([images, images.flip(3)]))
-        plain, mirrored = matrices.reshape(2, -1, 3, 3).unbind()
-        return (plain + mirrored * self.mirror_signs) / 2, log_errors.reshape(2, -1).mean(dim=0)
+        both = self.estimate(torch.cat([images, images.flip(3)]))
+        plain, mirrored = zip(*(each.chunk(2) for each in both), strict=True)
+        unmirrored = [mirrored[0] * self.mirror_signs, *mirrored[1:]]
+        if self.frame_head is not None:
+            unmirrored[2] = sides_swapped(mirrored[2]) * self.mirror_signs[1, :2]
+        return tuple((first + second) / 2 for first, second in zip(plain, unmirrored, strict=True))
 
-    def estimate(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def estimate(self, images: Tensor) -> tuple[Tensor, ...]:
         outputs, features = self.read(images)
         with torch.autocast(images.device.type, enabled=False):
             matrices = self.representation.to_matrix(outputs.float() + self.frontal)
-            return matrices, self.error_head(features, matrices)
+            framing = () if self.frame_head is None else self.frame_head(features)
+            return matrices, self.error_head(features, matrices), *framing
 
     def read(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Return the backbone's outputs and features. One that names no last layer has only its outputs."""
         self.features = []
         outputs = self.backbone((images - self.mean) / self.deviation)
-        return outputs, torch.cat(self.features, dim=1) if self.features else outputs
+        features, self.features = self.features, []  # or they would keep the step's autograd graph alive
+        return outputs, torch.cat(features, dim=1) if features else outputs
 
     def keep_features(self, layer: nn.Module, inputs: tuple[Tensor]) -> None:
-        self.features.append(inputs[0].detach().flatten(1))
+        self.features.append(inputs[0].flatten(1))
+
+    @property
+    def heads(self) -> nn.Module:
+        """What the network has beside its backbone."""
+        return nn.ModuleDict(
+            {"error": self.error_head} | ({"frame": self.frame_head} if self.frame_head else {})
+        )
 
     def blank(self) -> Tensor:
         return self.mean.new_zeros(1, 3, self.image_size, self.image_size)

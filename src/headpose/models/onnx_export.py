@@ -22,15 +22,17 @@ class FromPixels(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, faces: Tensor) -> tuple[Tensor, Tensor]:
-        matrices, log_errors = self.network(faces.permute(0, 3, 1, 2).float() / 255)
-        return matrices, log_errors.exp().clamp(max=180)
+    def forward(self, faces: Tensor) -> tuple[Tensor, ...]:
+        matrices, log_errors, *framing = self.network(faces.permute(0, 3, 1, 2).float() / 255)
+        pose = matrices, log_errors.exp().clamp(max=180)
+        return (*pose, framing[0], framing[1].sigmoid()) if framing else pose
 
 
 def write_onnx(network: PoseNetwork, faces: np.ndarray, path: Path) -> None:
     """Write the graph, with a free batch size, and compare it with torch on these faces."""
     module = FromPixels(network).eval()
     pair = torch.from_numpy(faces[[0, -1]])  # a batch of one would freeze the batch size
+    outputs = ["matrices", "expected_errors", *(["landmarks", "presence"] if network.frame_head else [])]
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         # The tracing exporter is many times quicker than the default one.
         torch.onnx.export(
@@ -38,8 +40,8 @@ def write_onnx(network: PoseNetwork, faces: np.ndarray, path: Path) -> None:
             (pair,),
             path,
             input_names=["faces"],
-            output_names=["matrices", "expected_errors"],
-            dynamic_axes={name: {0: "n"} for name in ("faces", "matrices", "expected_errors")},
+            output_names=outputs,
+            dynamic_axes={name: {0: "n"} for name in ("faces", *outputs)},
             opset_version=18,
             dynamo=False,
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from headpose.models.geometry import from_euler
+from headpose.models.geometry import from_euler, from_quaternion
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,9 @@ def gram_schmidt(outputs: Tensor) -> Tensor:
     return torch.stack([x, y, torch.cross(x, y, dim=-1)], dim=-1)
 
 
-def from_quaternion(outputs: Tensor) -> Tensor:
+def from_any_quaternion(outputs: Tensor) -> Tensor:
     """Return the rotation of a quaternion x, y, z, w of any length."""
-    x, y, z, w = unit(outputs, torch.eye(4, device=outputs.device)[3]).unbind(-1)
-    rows = [
-        [0.5 - y * y - z * z, x * y - z * w, x * z + y * w],
-        [x * y + z * w, 0.5 - x * x - z * z, y * z - x * w],
-        [x * z - y * w, y * z + x * w, 0.5 - x * x - y * y],
-    ]
-    return 2 * torch.stack([torch.stack(row, dim=-1) for row in rows], dim=-2)
+    return from_quaternion(unit(outputs, torch.eye(4, device=outputs.device)[3]))
 
 
 IDENTITY = (1, 0, 0, 0, 1, 0, 0, 0, 1)
@@ -53,7 +47,7 @@ IDENTITY = (1, 0, 0, 0, 1, 0, 0, 0, 1)
 REPRESENTATIONS = {
     "svd9": Representation(as_matrix, IDENTITY, svd=True),
     "sixd": Representation(gram_schmidt, (1, 0, 0, 0, 1, 0)),
-    "quaternion": Representation(from_quaternion, (0, 0, 0, 1)),
+    "quaternion": Representation(from_any_quaternion, (0, 0, 0, 1)),
     "euler": Representation(from_euler, (0, 0, 0)),
     "vectors": Representation(as_matrix, IDENTITY, is_rotation=False),
 }

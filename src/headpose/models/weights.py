@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.torch import load_file, save
 
+from headpose.inference.card import HEADS, WEIGHTS
 from headpose.models.network import PoseNetwork
 from headpose.storage.files import read_json, write_json
 from headpose.study.settings import Settings
 
-BACKBONE, ERROR_HEAD = "model.safetensors", "error_head.safetensors"  # the first is a model folder's too
 FACTS, EXAMPLES = "training.json", "examples.npy"
 
 
@@ -22,17 +22,20 @@ class Training(NamedTuple):
 
 
 def starting_network(settings: Settings, start: Path | None) -> PoseNetwork:
-    """Build the network, with the backbone of a model folder if there is one to start from."""
+    """Build the network, with the weights of a model folder if there is one to start from."""
     if start is None:
         return PoseNetwork(settings)
     network = PoseNetwork(settings.model_copy(update={"weights": "random"}))
-    network.backbone.load_state_dict(load_file(start / BACKBONE))
+    network.backbone.load_state_dict(load_file(start / WEIGHTS))
+    if (start / HEADS).exists():  # format 2 has none, and only one of the two may frame itself
+        stored, ours = load_file(start / HEADS), network.heads.state_dict()
+        network.heads.load_state_dict({key: stored.get(key, value) for key, value in ours.items()})
     return network
 
 
 def save_weights(folder: Path, network: PoseNetwork, facts: Training, examples: np.ndarray) -> None:
     write_json(folder / FACTS, facts._asdict())
-    for file, part in (BACKBONE, network.backbone), (ERROR_HEAD, network.error_head):
+    for file, part in (WEIGHTS, network.backbone), (HEADS, network.heads):
         (folder / file).write_bytes(
             save({key: value.contiguous() for key, value in part.state_dict().items()})
         )
@@ -40,6 +43,8 @@ def save_weights(folder: Path, network: PoseNetwork, facts: Training, examples: 
 
 
 def load_weights(folder: Path, settings: Settings) -> tuple[PoseNetwork, Training, np.ndarray]:
-    network = starting_network(settings, folder)
-    network.error_head.load_state_dict(load_file(folder / ERROR_HEAD))
-    return network, Training(**read_json(folder / FACTS)), np.load(folder / EXAMPLES)
+    return (
+        starting_network(settings, folder),
+        Training(**read_json(folder / FACTS)),
+        np.load(folder / EXAMPLES),
+    )

@@ -7,11 +7,11 @@ import torch
 
 from headpose.datasets import formats, lineage, shards
 from headpose.datasets.parts import Part, select
-from headpose.inference.card import GRAPH, WEIGHTS, Card
+from headpose.inference.card import GRAPH, HEADS, WEIGHTS, Card
 from headpose.inference.mtcnn_graphs import write_graphs
 from headpose.models.network import PoseNetwork
 from headpose.models.onnx_export import write_onnx
-from headpose.models.weights import BACKBONE, load_weights
+from headpose.models.weights import load_weights
 from headpose.storage.files import read_json
 from headpose.study.dataset import Dataset
 from headpose.study.plan import Plan
@@ -24,7 +24,8 @@ def export(project: Project, plan: Plan, name: str) -> None:
     torch.manual_seed(job.seed)
     network, training, examples = load_weights(project.weights(name), job.settings)
     write_graphs(folder)
-    shutil.copyfile(project.weights(name) / BACKBONE, folder / WEIGHTS)
+    for file in WEIGHTS, HEADS:
+        shutil.copyfile(project.weights(name) / file, folder / file)
     write_onnx(network, examples, folder / GRAPH)
 
     parts = read_json(project.manifest(job.protocol, "train"))["train"]

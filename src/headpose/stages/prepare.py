@@ -16,8 +16,7 @@ def prepare(project: Project, plan: Plan, name: str) -> None:
             name, formats.list_dataset(project.locate(plan.paths[name]), dataset.columns), dataset, folder
         )
         return
-    from headpose.datasets.rendered import write_dataset
+    from headpose.datasets.rendered import list_samples
 
     with tempfile.TemporaryDirectory() as scratch:
-        listing = formats.list_dataset(write_dataset(dataset.render, Path(scratch)))
-        prepare_listing(name, listing._replace(kind="rendered"), dataset, folder)
+        prepare_listing(name, list_samples(dataset.render, Path(scratch)), dataset, folder)

@@ -27,7 +27,7 @@ def resolve_model(project: Project, plan: Plan, model: str, fetch: Callable[[str
     return ResolvedModel(
         seen_whole=project.seen_whole().get(card.fingerprint, []),
         folder=copy,
-        weights=file_digest(folder / WEIGHTS),
+        weights=digest([file_digest(file) for file in sorted(folder.glob("*.safetensors"))]),
         network=network,
         origin=origin,
     )
@@ -90,5 +90,7 @@ def fits(weights: Path, settings: Settings) -> bool:
 
     from headpose.models.network import PoseNetwork
 
-    ours = PoseNetwork(settings.model_copy(update={"weights": "random"})).backbone.state_dict()
+    ours = PoseNetwork(
+        settings.model_copy(update={"weights": "random", "self_framing": False})
+    ).backbone.state_dict()
     return all(key in ours and ours[key].shape == value.shape for key, value in load_file(weights).items())

@@ -153,7 +153,7 @@ TABLE = [
         outs=("runs/{job}/weights", "runs/{job}/history.csv"),
         settings=train_settings,
         libraries=("torch", "timm", "roma"),
-        optional=lambda plan, name: {"headpose.evaluation": plan.study.job(name).settings.teacher},
+        optional=lambda plan, name: {"headpose.evaluation": plan.study.job(name).settings.models},
         reads=job_faces,
     ),
     Stage(

@@ -1,6 +1,9 @@
 """Train one job, and write its weights and history."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -9,14 +12,15 @@ import torch
 from headpose.datasets import shards
 from headpose.datasets.decoded import DecodedFaces, decode_once
 from headpose.datasets.parts import Part, select
+from headpose.evaluation.distillation import distilled_labels, with_landmarks
 from headpose.geometry.crop import Crop
 from headpose.models.weights import Training, save_weights, starting_network
-from headpose.registry.curves import live_curves
 from headpose.stages.housekeeping import decoded_file, drop_unused_faces
 from headpose.stages.work import Work
 from headpose.storage.files import read_json, write_csv
 from headpose.study.plan import Plan
-from headpose.study.project import Project
+from headpose.study.project import History, Project
+from headpose.study.settings import Settings
 from headpose.training import hardware
 from headpose.training.checkpoints import Checkpoints, checkpoint_location
 from headpose.training.learner import Learner
@@ -32,14 +36,20 @@ def train(project: Project, plan: Plan, name: str) -> None:
     if settings.weights_file:
         settings = settings.model_copy(update={"weights": str(project.root / plan.weights[settings.weights])})
     drop_unused_faces(project, plan.study)
-    with live_curves(project, plan.study.name, name, key) as on_epoch:
-        machine, crop = hardware.set_up(settings.device, settings.compile), settings.training_crop
+    with curves(project, plan.study.name, name, key) as on_epoch:
+        machine = hardware.set_up(settings.device, settings.compile)
         torch.manual_seed(job.seed)
         network = starting_network(settings, models.get("init_from"))
-        own = decode(project, manifest["train"], crop, models.get("teacher"))
-        extra = decode(project, read_json(project.manifest(job.protocol, f"extra/{job.variant}")), crop)
+        extra_parts = read_json(project.manifest(job.protocol, f"extra/{job.variant}"))
+        own = [
+            training_faces(project, each, part, settings, models) for each, part in manifest["train"].items()
+        ]
+        extra = [training_faces(project, each, part, settings, {}) for each, part in extra_parts.items()]
         faces = FaceLoader(own + extra, machine.device)
-        validation = FaceLoader(decode(project, manifest["validation"], settings.crop), machine.device)
+        held_out = [
+            decode(project, each, part, settings.crop)[0] for each, part in manifest["validation"].items()
+        ]
+        validation = FaceLoader(held_out, machine.device)
         schedule = Schedule(settings, *(sum(len(each.rotations) for each in side) for side in (own, extra)))
         learner, checkpoints = (
             Learner(network, settings, machine),
@@ -57,17 +67,31 @@ def train(project: Project, plan: Plan, name: str) -> None:
         checkpoints.clear()
 
 
-def decode(
-    project: Project, parts: dict[str, Part], crop: Crop, teacher: Path | None = None
-) -> list[DecodedFaces]:
-    decoded = []
-    for name, part in parts.items():
-        prepared = project.prepared(name)
-        labels = select(shards.read_labels(prepared), part)
-        faces = decode_once(prepared, labels, crop, decoded_file(project, part["hash"], crop))
-        if teacher:
-            from headpose.evaluation.distillation import distilled_labels
+def curves(
+    project: Project, study: str, job: str, key: str
+) -> AbstractContextManager[Callable[[History], None]]:
+    """MLflow is only a view, and a GPU image that lacks it can train. `publish` then logs the curves."""
+    if not find_spec("mlflow"):
+        return nullcontext(lambda history: None)
+    from headpose.registry.curves import live_curves
 
-            faces = replace(faces, rotations=distilled_labels(teacher, prepared, labels))
-        decoded.append(faces)
-    return decoded
+    return live_curves(project, study, job, key)
+
+
+def decode(project: Project, name: str, part: Part, crop: Crop) -> tuple[DecodedFaces, pd.DataFrame]:
+    labels = select(shards.read_labels(prepared := project.prepared(name)), part)
+    return decode_once(prepared, labels, crop, decoded_file(project, part["hash"], crop)), labels
+
+
+def training_faces(
+    project: Project, name: str, part: Part, settings: Settings, models: dict[str, Path]
+) -> DecodedFaces:
+    """Decode a part, with what the teacher and the starting model add to its labels."""
+    faces, labels = decode(project, name, part, settings.training_crop)
+    if teacher := models.get("teacher"):
+        faces = replace(faces, rotations=distilled_labels(teacher, project.prepared(name), labels))
+    if settings.self_framing:
+        if start := models.get("init_from"):
+            labels = with_landmarks(start, project.prepared(name), labels)
+        faces = replace(faces, landmarks=shards.landmarks(labels, settings.training_crop))
+    return faces

@@ -14,6 +14,7 @@ COLUMNS = ["image", "yaw", "pitch", "roll", "subject", "split", "x", "y", "width
 class Render(Section):
     count: int = Field(ge=1, le=10_000_000)
     seed: Seed = 0
+    range: Literal["front", "full"] = "front"  # faces up to a profile, or heads in any rotation
 
 
 class Angles(Section):

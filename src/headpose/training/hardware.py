@@ -3,13 +3,16 @@
 import ctypes
 import platform
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from joblib import cpu_count
 from torch import nn
 
+from headpose.training.batch import Batch
 from headpose.training.devices import find_device
+from headpose.training.replay import Replayed
 
 # A batch goes through in equal parts of at most this many pixels: 16 faces at 224 px on a CPU,
 # which keeps EfficientNetV2-S under 5 GB, and 64 on a card with 8 GB.
@@ -26,6 +29,10 @@ class Hardware:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.half, enabled=self.half is not None)
+
+    def replayed[Result](self, function: Callable[[Batch], Result]) -> Callable[[Batch], Result]:
+        """Make a function of same-sized batches quicker. float16 has to wait, to look for an overflow."""
+        return Replayed(function) if self.device.type == "cuda" and self.half != torch.float16 else function
 
     def layout(self, network: nn.Module) -> torch.memory_format:
         """Channels-last wins on a GPU. On a CPU it pays only for depthwise convolutions."""

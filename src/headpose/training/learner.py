@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ from torch import Tensor
 from headpose.errors import HeadposeError
 from headpose.geometry import rotations
 from headpose.models.error_head import error_loss
+from headpose.models.frame_head import frame_loss
 from headpose.models.geometry import project
 from headpose.models.losses import LOSSES, geodesic
 from headpose.models.network import PoseNetwork
 from headpose.study.plugins import choose
 from headpose.study.settings import Settings
 from headpose.training.augmentation import as_images
+from headpose.training.batch import Batch
 from headpose.training.convolutions import AsMatrixProducts
 from headpose.training.hardware import Hardware
 from headpose.training.loader import FaceLoader
@@ -41,12 +44,23 @@ class Learner:
         self.optimizers = build_optimizers(network, settings)
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.half == torch.float16)
         self.faces_at_once = max(hardware.pixels // settings.image_size**2, FEWEST_AT_ONCE)
+        self.rate_factor = torch.ones((), device=hardware.device)  # a tensor, so that a replay sees it change
+        self.replay = hardware.replayed(self.learn)
 
-    def step(self, images: Tensor, targets: Tensor, rate_factor: float) -> Tensor:
-        """Learn from one batch. Return its mean loss, still on the device."""
+    def step(self, batch: Batch, rate_factor: float) -> Tensor:
+        """Learn from one batch. Return its mean pose loss, still on the device."""
+        self.rate_factor.fill_(rate_factor)
+        return self.replay(batch)
+
+    def learn(self, batch: Batch) -> Tensor:
+        recording = batch.images.is_cuda and torch.cuda.is_current_stream_capturing()
         for group in (group for each in self.optimizers for group in each.param_groups):
-            group["lr"] = group["peak_lr"] * rate_factor
-        total = self.with_fallbacks(lambda: self.backward(images, targets), len(images))
+            group.update(lr=group["peak_lr"] * self.rate_factor, capturable=recording)
+        total = (
+            self.backward(batch)
+            if recording
+            else self.with_fallbacks(partial(self.backward, batch), len(batch.images))
+        )
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
         if not self.overflowed():
@@ -57,18 +71,19 @@ class Learner:
         self.scaler.update()
         return total
 
-    def backward(self, images: Tensor, targets: Tensor) -> Tensor:
+    def backward(self, batch: Batch) -> Tensor:
         self.network.zero_grad()
-        parts = math.ceil(len(images) / self.faces_at_once)
-        total = images.new_zeros(())
-        for part, true in zip(images.tensor_split(parts), targets.tensor_split(parts), strict=True):
+        count, total = len(batch.images), batch.images.new_zeros(())
+        for images, true, landmarks, present in batch.split(math.ceil(count / self.faces_at_once)):
             with self.hardware.autocast(), self.kernels():
-                matrices, log_errors = self.forward(part.contiguous(memory_format=self.layout))
+                matrices, log_errors, *framing = self.forward(images.contiguous(memory_format=self.layout))
             predicted = project(matrices) if self.network.representation.svd else matrices
-            loss = self.loss(predicted, true).sum() / len(images)
-            error_head_loss = error_loss(log_errors, self.errors(predicted, true)).sum() / len(images)
-            self.scaler.scale(loss + error_head_loss).backward()
-            total += loss.detach()
+            loss, beside = self.loss(predicted, true), error_loss(log_errors, self.errors(predicted, true))
+            if landmarks is not None and present is not None:
+                loss = present * loss
+                beside = present * beside + frame_loss(framing[0], framing[1], landmarks, present)
+            self.scaler.scale((loss.sum() + beside.sum()) / count).backward()
+            total += loss.detach().sum() / count
         return total
 
     def overflowed(self) -> bool:
@@ -106,9 +121,8 @@ class Learner:
 
         def outputs() -> list[tuple[Tensor, Tensor]]:
             batches = faces.batches(torch.arange(len(faces)), self.faces_at_once)
-            return [
-                self.network(as_images(pixels).contiguous(memory_format=self.layout)) for pixels, _ in batches
-            ]
+            images = (as_images(batch.images).contiguous(memory_format=self.layout) for batch in batches)
+            return [self.network(each)[:2] for each in images]
 
         self.network.eval()
         with self.hardware.autocast():

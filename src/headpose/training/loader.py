@@ -8,10 +8,9 @@ from torch import Tensor
 
 from headpose.datasets.decoded import DecodedFaces
 from headpose.storage.parallel import in_threads
+from headpose.training.batch import Batch
 
 GPU_SHARE = 0.35  # of a card's free memory, that the faces may take
-
-Batch = tuple[Tensor, Tensor]  # RGB bytes (n, size, size, 3), and rotations (n, 3, 3)
 
 
 class FaceLoader:
@@ -22,7 +21,9 @@ class FaceLoader:
         self.shape = (parts[0].size, parts[0].size, 3)
         self.starts = np.cumsum([0, *(len(part.rotations) for part in parts)])
         self.rotations = np.concatenate([part.rotations for part in parts])
-        self.targets = torch.tensor(self.rotations, dtype=torch.float32, device=device)
+        marks = [part.landmarks for part in parts if part.landmarks is not None]
+        labels = [self.rotations, np.concatenate(marks)] if marks else [self.rotations]
+        self.labels = [torch.tensor(each, dtype=torch.float32, device=device) for each in labels]
         self.resident: Tensor | None = None
         size = sum(part.path.stat().st_size for part in parts)
         if device.type == "cuda" and size < GPU_SHARE * torch.cuda.mem_get_info(device)[0]:
@@ -45,9 +46,10 @@ class FaceLoader:
 
     def batches(self, order: Tensor, batch_size: int) -> Iterator[Batch]:
         on_device = order.to(self.device).split(batch_size)
-        if self.resident is not None:
-            yield from ((self.resident[rows], self.targets[rows]) for rows in on_device)
-            return
-        read = in_threads(self.read, order.split(batch_size), threads=1, ahead=1)
-        for rows, pixels in zip(on_device, read, strict=True):
-            yield pixels.to(self.device, non_blocking=self.device.type == "cuda"), self.targets[rows]
+        if (resident := self.resident) is not None:
+            faces = (resident[rows] for rows in on_device)
+        else:
+            read = in_threads(self.read, order.split(batch_size), threads=1, ahead=1)
+            faces = (pixels.to(self.device, non_blocking=self.device.type == "cuda") for pixels in read)
+        for rows, pixels in zip(on_device, faces, strict=True):
+            yield Batch(pixels, *(each[rows] for each in self.labels))

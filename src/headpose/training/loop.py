@@ -5,23 +5,27 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import psutil
 import torch
 from torch import Tensor
 
-from headpose.errors import HeadposeError
+from headpose.datasets.rendered import empty_scenes
+from headpose.errors import Diverged
 from headpose.geometry.metrics import errors
 from headpose.storage.progress import progress
 from headpose.study.config import Job
 from headpose.study.project import History
-from headpose.training.augmentation import augment
+from headpose.training.augmentation import EMPTY_EVERY, augment
 from headpose.training.checkpoints import Checkpoints
 from headpose.training.learner import Learner
 from headpose.training.loader import FaceLoader
 from headpose.training.preemption import EXIT_STATUS, deferred_sigterm
 from headpose.training.schedule import Schedule
+
+MOST_EMPTY_BYTES = 2**29
 
 log = logging.getLogger(__name__)
 
@@ -62,25 +66,25 @@ def fit(
     started = saved_at - run.seconds
 
     size, steps = schedule.batch_size, schedule.steps_per_epoch
+    empty = empty_crops(job, schedule).to(learner.hardware.device) if job.settings.self_framing else None
+    augmented = learner.hardware.replayed(partial(augment, settings=job.settings, empty=empty))
     with (
         deferred_sigterm() as preempted,
         progress(f"train {job.name}", schedule.steps * size, "faces", done=run.step * size) as bar,
     ):
         for epoch in range(run.step // steps, schedule.epochs):
             order = torch.from_numpy(schedule.order(job.seed, epoch))
-            for pixels, targets in train.batches(order[run.step % steps * size : steps * size], size):
+            for batch in train.batches(order[run.step % steps * size : steps * size], size):
                 torch.manual_seed(int(np.random.SeedSequence([job.seed, run.step]).generate_state(1)[0]))
                 try:
-                    run.loss_sum += learner.step(
-                        *augment(pixels, targets, job.settings), schedule.factor(run.step)
-                    )
+                    run.loss_sum += learner.step(augmented(batch), schedule.factor(run.step))
                     run.step, run.seconds = run.step + 1, time.monotonic() - started
                     if run.step % steps == 0:
                         end_epoch(run, learner, validation, schedule)
                         bar.set_postfix_str(f"best validation error {run.best['val_geodesic']:.2f}°", False)
                         on_epoch(run.history)
                 except (torch.linalg.LinAlgError, np.linalg.LinAlgError, FloatingPointError):
-                    raise HeadposeError(
+                    raise Diverged(
                         f"the loss stopped being a number in epoch {epoch + 1}. Lower the learning rates, "
                         "or set `clip`."
                     ) from None
@@ -92,6 +96,13 @@ def fit(
                         raise SystemExit(EXIT_STATUS)
                 bar.update(size)
     return run
+
+
+def empty_crops(job: Job, schedule: Schedule) -> Tensor:
+    """Render the pictures with no head, so that a run shows each a few times."""
+    shown = schedule.steps * schedule.batch_size // EMPTY_EVERY
+    count = min(shown // 4 + 1, MOST_EMPTY_BYTES // (3 * job.settings.training_crop.size**2))
+    return torch.from_numpy(empty_scenes(job.seed, count, job.settings.training_crop.size))
 
 
 def end_epoch(run: Run, learner: Learner, validation: FaceLoader, schedule: Schedule) -> None:

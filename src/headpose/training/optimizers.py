@@ -24,8 +24,9 @@ def build_optimizers(network: PoseNetwork, settings: Settings) -> list[torch.opt
     adam: Groups = defaultdict(list)
     muon: Groups = defaultdict(list)
     adam[ERROR_HEAD_LR, 0.0] += network.error_head.parameters()
-    for parameter in network.backbone.parameters():
-        rate = settings.head_lr if parameter in head else settings.backbone_lr
+    framing = list(network.frame_head.parameters()) if network.frame_head else []
+    for parameter in *network.backbone.parameters(), *framing:
+        rate = settings.head_lr if parameter in head.union(framing) else settings.backbone_lr
         groups = muon if settings.optimizer == "muon" and suits_muon(parameter) else adam
         groups[rate, settings.weight_decay * (parameter.ndim > 1)].append(parameter)
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(as_groups(adam), fused=True)]
@@ -58,7 +59,7 @@ class Muon(torch.optim.Optimizer):
                 ahead = weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
                 update = orthogonalize(ahead.flatten(1))
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5)
+                weight.sub_(update.reshape(weight.shape) * (group["lr"] * 0.2 * max(update.shape) ** 0.5))
 
 
 def orthogonalize(matrix: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 # Our own recipe, `small`: the defaults of every study but the papers'.
 backbone: mobilenetv4_conv_small.e2400_r224_in1k
+self_framing: true
 image_size: 96
-crop_scale: 1.15
+crop_scale: 1.3
 crop_lift: 0.05
 epochs: auto
 optimizer: muon
@@ -11,8 +12,8 @@ weight_decay: 0.05
 schedule: one_cycle
 clip: 1.0
 turn: 25
-shift: 0.07
-zoom: 0.15
+shift: 0.14
+zoom: 0.35
 color: 0.8
 blur: 0.3
 erase: 0.4
