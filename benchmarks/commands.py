@@ -14,7 +14,8 @@ from pathlib import Path
 import cv2
 from common import DATA
 
-from headpose.inference.video import Video, video_writer
+from headpose.inference.recording import video_writer
+from headpose.inference.video import Video
 
 MODEL = "runs/demo-small-0/model"
 

@@ -21,7 +21,8 @@ from torchvision import transforms
 
 import headpose
 from headpose.cli import main as cli
-from headpose.inference.video import Video, video_writer
+from headpose.inference.recording import video_writer
+from headpose.inference.video import Video
 
 COPIES, FRAMES, PEER_FRAMES = 10, 900, 15  # the peer takes the same time for each photo or frame
 

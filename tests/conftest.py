@@ -29,8 +29,8 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def own_environment():
-    with mock.patch.dict(os.environ):
+def own_environment(tmp_path_factory):
+    with mock.patch.dict(os.environ, HEADPOSE_CACHE=str(tmp_path_factory.getbasetemp() / "fetched")):
         yield
 
 

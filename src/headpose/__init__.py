@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 def load(model: str | Path) -> "Estimator":
     """Load a model folder, or an MLflow URI such as `models:/headpose-demo@champion`."""
     from headpose.inference.estimator import Estimator
-    from headpose.registry.uris import model_folder
+    from headpose.registry.uris import kept_model_folder
 
-    with model_folder(model) as folder:
+    with kept_model_folder(model) as folder:
         return Estimator(folder)

@@ -4,6 +4,7 @@ import base64
 import json
 import shutil
 import subprocess
+import tomllib
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from support import ROOT, read_heads, serving, succeed, uv
 from headpose.geometry.crop import BOX
 from headpose.geometry.rotations import AXES
 
-LIGHT = ["charset-normalizer", "numpy", "onnxruntime", "opencv-python-headless", "pillow", "tqdm"]
+LIGHT = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]["slim"]
 
 
 def environment(folder, *requirements):

@@ -12,8 +12,9 @@ from support import fail, succeed
 
 from headpose.geometry import rotations
 from headpose.geometry.rotations import AXES
+from headpose.inference.recording import video_writer
 from headpose.inference.tracker import Track
-from headpose.inference.video import Frame, Video, video_writer
+from headpose.inference.video import Frame, Video
 from headpose.rendering import scene
 
 RATE = 30
@@ -25,10 +26,7 @@ def predict(*arguments):
 
 def head(yaw, person=0):
     """Render one person, in the same light and clothes, at a yaw."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scene, "_random_angles", lambda rng: (yaw, 0.0, 0.0))
-        patch.setattr(scene, "VIEWS_PER_PERSON", 1)
-        return scene.render_person(3, person)[0].image
+    return cv2.resize(scene.render_pose(3, person, [yaw, 0, 0]).image, (128, 128))
 
 
 def film(path, frames):
@@ -101,13 +99,13 @@ def test_rotation_metadata_is_obeyed(model, tmp_path):
 
 def test_ctrl_c_on_a_camera_keeps_its_rows_and_its_drawing(model, tmp_path, monkeypatch):
     class Camera:
-        live, rate, length = True, RATE, 0
+        live, rate, length, damage, audio, close = True, RATE, 0, None, None, object
 
         def __iter__(self):
             yield from (Frame(number, number / RATE, head(0.0)) for number in range(3))
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("headpose.cli.predict.Video", lambda number: Camera())
+    monkeypatch.setattr("headpose.inference.video.Camera", lambda number: Camera())
     succeed("predict", model, "0", "--cropped", "--out=poses.csv", "--draw=drawn", cwd=tmp_path)
     assert len(pd.read_csv(tmp_path / "poses.csv")) == len(list(Video(tmp_path / "drawn/0.mp4"))) == 3
 

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,7 @@ from headpose.inference.estimator import Estimator
 from headpose.inference.output import Pending, Rows, drawing_path, drawn, pending, save_drawing
 from headpose.inference.predictor import Poses, Predictor
 from headpose.inference.sources import GivenBoxes, Source, list_sources
-from headpose.inference.video import Video, video_writer
-from headpose.registry.uris import model_folder
+from headpose.registry.uris import kept_model_folder
 from headpose.storage.parallel import in_threads
 from headpose.storage.progress import progress
 
@@ -44,7 +43,7 @@ def predict(
         raise HeadposeError("\n".join(f"{source.name}: no such file" for source in sources))
     drawings = {source: drawing_path(source, draw) for source in sources} if draw else {}
     refuse_to_overwrite([*drawings.values(), *filter(None, [out])], sources, boxes)
-    with model_folder(model) as folder:
+    with kept_model_folder(model) as folder:
         # Many images are quickest with a core each.
         estimator = Estimator(folder, threads=1 if sum(each.is_image for each in sources) >= 2 * cores else 0)
     if options["main_face"] and not options["region"]:
@@ -52,7 +51,7 @@ def predict(
     predictor = Predictor(estimator, GivenBoxes(boxes, sources) if boxes else None, **options)
     convention = Convention(**camera(estimator.card, "angles")) if as_labelled else None
 
-    failed, absent = 0, any(source.is_absent for source in sources)
+    failed, unread, absent = 0, 0, any(source.is_absent for source in sources)
     with pending(out) if out else nullcontext(Pending(sys.stdout)) as output:
         rows = Rows(output.file, json or (out is not None and out.suffix.lower() == ".jsonl"), convention)
         for are_images, group in groupby(sources, lambda source: source.is_image):
@@ -60,11 +59,12 @@ def predict(
             for source, error in run(predictor, list(group), rows, drawings):
                 log.error(f"{source.name}: {cause(error)}")
                 failed += 1
+                unread += not isinstance(error, Blemish)
         output.worth_keeping = rows.count > 0
-        output.finished = not absent and failed < len(sources)
-    log.info(f"{rows.count:,} rows from {len(sources) - failed:,} of {len(sources):,} inputs.")
+        output.finished = not absent and unread < len(sources)
+    log.info(f"{rows.count:,} rows from {len(sources) - unread:,} of {len(sources):,} inputs.")
     if failed:
-        raise HeadposeError(f"{failed:,} of the inputs could not be read. They are named above.")
+        raise HeadposeError(f"{failed:,} of the inputs could not be read whole. They are named above.")
 
 
 def camera(card: Card, key: str) -> Any:
@@ -81,6 +81,10 @@ def refuse_to_overwrite(outputs: Sequence[Path], sources: Sequence[Source], boxe
     inputs = {Path(source.name).resolve() for source in sources} | {boxes and boxes.resolve()}
     if clash := next((path for path in outputs if path.resolve() in inputs), None):
         raise UsageError(f"{clash} is an input, and would be overwritten. Choose another --out or --draw.")
+
+
+class Blemish(Exception):
+    """An input was read to its end, but not all of it could be used."""
 
 
 Failures = Iterator[tuple[Source, Exception]]
@@ -111,20 +115,27 @@ def write_images(
 def write_videos(
     predictor: Predictor, sources: list[Source], rows: Rows, drawings: dict[Source, Path]
 ) -> Failures:
+    from headpose.inference.recording import video_writer  # photos do without PyAV
+    from headpose.inference.video import open_video
+
     for source in sources:
         try:
-            if source.is_absent:
-                raise ValueError("no such file")
-            video = Video(Path(source.name) if source.camera is None else source.camera)
             with ExitStack() as stack:
+                video = stack.enter_context(closing(open_video(source.place, sound=bool(drawings))))
                 bar = stack.enter_context(progress(source.label, video.length or None, "frames"))
-                record = stack.enter_context(video_writer(drawings[source], video.rate)) if drawings else None
+                if drawings:
+                    record = stack.enter_context(
+                        video_writer(drawings[source], video.rate, video.audio and video)
+                    )
                 if video.live:  # Ctrl-C is how a camera ends
                     stack.enter_context(suppress(KeyboardInterrupt))
-                for frame, poses in predictor.video(source, video):
+                for frame, poses in stack.enter_context(closing(predictor.video(source, video))):
                     rows.write(source, poses, frame.number, frame.time)
-                    if record:
-                        record(drawn(frame.image, poses.values()))
+                    if drawings:
+                        record(drawn(frame.image, poses.values()), frame.time)
                     bar.update()
         except ValueError as error:
             yield source, error
+        else:
+            if video.damage:
+                yield source, Blemish(video.damage)

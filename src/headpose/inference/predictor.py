@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from headpose.inference.estimator import Estimator, Pose
 from headpose.inference.mtcnn import Detections
 from headpose.inference.sources import GivenBoxes, Source
 from headpose.inference.tracker import Tracker
-from headpose.inference.video import Frame, Video
 from headpose.storage import images
 from headpose.storage.parallel import read_ahead
+
+if TYPE_CHECKING:
+    from headpose.inference.video import Camera, Frame, Video
 
 DETECT_EVERY = 0.23  # seconds of video
 SMALLEST_SHARE = 1 / 16  # of a frame's shorter side
@@ -40,7 +43,7 @@ class Predictor:
     def find(self, image: np.ndarray) -> np.ndarray:
         return self.estimator.find(image, self.cropped, self.main_face, self.region, self.min_face)
 
-    def video(self, source: Source, video: Video) -> Iterator[tuple[Frame, Poses]]:
+    def video(self, source: Source, video: "Video | Camera") -> Iterator[tuple["Frame", Poses]]:
         """One thread decodes and now and then detects, while this one tracks and estimates."""
         tracker = Tracker(self.estimator.detector)
         for frame, detected in read_ahead(self.with_detections(video), 0 if video.live else FRAMES_AHEAD):
@@ -64,7 +67,7 @@ class Predictor:
             }
             yield frame, poses
 
-    def with_detections(self, video: Video) -> Iterator[tuple[Frame, Detections | None]]:
+    def with_detections(self, video: "Video | Camera") -> Iterator[tuple["Frame", Detections | None]]:
         due = 0.0
         for frame in video:
             if self.boxes or self.cropped or frame.time < due:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,59 +16,63 @@ from headpose.geometry.crop import BOX
 from headpose.storage.files import as_stored, files_below
 from headpose.storage.tables import numbers, read_rows
 
-IMAGES = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".webp",
-    ".avif",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".pgm",
-    ".ppm",
-    ".heic",
-)
-VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".mts", ".3gp", ".gif")
+IMAGES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".bmp", ".tif", ".tiff")
+IMAGES += (".pgm", ".ppm")
+VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".mts", ".m2ts", ".3gp")
+VIDEOS += (".flv", ".ogv", ".gif")
+URL = re.compile(r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
 
+def is_url(name: str) -> bool:
+    return URL.match(name) is not None
+
+
 class Source(NamedTuple):
-    name: str  # as the user gave it
+    name: str  # as the user gave it, less a URL's login and query, which may be secret
     label: str  # its path within the folder of drawings
+    url: str | None = None
+
+    @classmethod
+    def of(cls, given: str) -> "Source":
+        if not is_url(given):
+            return cls(given, Path(given).name)
+        name = re.sub(r"(?<=://)[^/]*@", "", given, count=1).partition("?")[0]
+        return cls(name, re.sub(r"[^\w.-]+", "_", name.partition("://")[2]).strip("_."), given)
 
     @property
-    def camera(self) -> int | None:
-        return int(self.name) if self.name.isdecimal() and not Path(self.name).exists() else None
+    def place(self) -> str | int:
+        """A path, a URL, or a camera's number."""
+        is_camera = self.name.isdecimal() and not Path(self.name).exists()
+        return int(self.name) if is_camera else self.url or self.name
 
     @property
     def is_absent(self) -> bool:
-        return self.camera is None and not Path(self.name).is_file()
+        return not (self.url or isinstance(self.place, int) or Path(self.name).exists())
 
     @property
     def is_image(self) -> bool:
-        return self.name.lower().endswith(IMAGES)
+        return not self.url and self.name.lower().endswith(IMAGES)
 
 
 def list_sources(inputs: Sequence[str], drawings: Path | None) -> list[Source]:
     """Expand folders, without our own drawings, and give each source a label of its own."""
     sources, labels = list[Source](), set[str]()
     for given in inputs:
-        if Path(given).is_dir():
+        if not is_url(given) and Path(given).is_dir():
             inside = [name for name in files_below(Path(given)) if name.lower().endswith(IMAGES + VIDEOS)]
             if drawings and (own := os.path.relpath(drawings, given)) != ".":
                 inside = [name for name in inside if not Path(name).is_relative_to(own)]
             if not inside:
                 raise HeadposeError(f"{given} holds no image or video.")
-            found = [(os.path.join(given, name), name) for name in inside]  # noqa: PTH118 (keeps "./")
+            found = [Source(os.path.join(given, name), name) for name in inside]  # noqa: PTH118 (keeps "./")
         else:
-            found = [(given, Path(given).name)]
-        for name, label in found:
+            found = [Source.of(given)]
+        for name, label, url in found:
             label = f"{len(sources)}/{label}" if label.casefold() in labels else label
             labels.add(label.casefold())
-            sources.append(Source(name, label))
+            sources.append(Source(name, label, url))
     return sources
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from headpose.errors import HeadposeError
+from headpose.registry import fetched
 from headpose.study.project import Project
 
 
@@ -23,4 +24,17 @@ def model_folder(model: str | Path) -> Iterator[Path]:
     except ModuleNotFoundError as error:
         raise HeadposeError(f"{model} needs {error.name}. Install mlflow, or give a model folder.") from None
     with download_model(Project(Path.cwd()), str(model)) as folder:
+        yield folder
+
+
+@contextmanager
+def kept_model_folder(model: str | Path) -> Iterator[Path]:
+    """As `model_folder`, but a registered version is downloaded only once."""
+    version = fetched.look_up(Project(Path.cwd()).store, str(model)) if is_uri(model) else None
+    if version and fetched.is_kept(version):
+        yield version.folder
+        return
+    with model_folder(version.uri if version else model) as folder:
+        if version:
+            fetched.keep(version, folder)
         yield folder

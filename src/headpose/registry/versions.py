@@ -16,7 +16,7 @@ from headpose.registry.carried_code import copy_package, isolated
 from headpose.registry.store import FINGERPRINT, Store
 
 # All that prediction imports
-REQUIREMENTS = ["mlflow", "numpy", "onnxruntime", "opencv-python-headless", "pandas", "pillow"]
+REQUIREMENTS = ["mlflow", "numpy", "onnxruntime", "opencv-python-headless", "pandas", "pi-heif", "pillow"]
 
 
 def register(store: Store, name: str, folder: Path, run: str, tags: dict[str, str]) -> ModelVersion:

@@ -8,10 +8,15 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 150_000_000
+HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 
 
 def decode(data: bytes) -> np.ndarray:
     """Return the upright RGB image, 8 bits a channel. Raise ValueError if it is damaged or too large."""
+    if data[4:8] == b"ftyp" and data[8:12] in HEIF_BRANDS and b"avif" not in data[:64]:
+        from pi_heif import register_heif_opener  # slow to import, and seldom needed
+
+        register_heif_opener()
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image: Image.Image = Image.open(io.BytesIO(data))
@@ -23,15 +28,20 @@ def decode(data: bytes) -> np.ndarray:
             return pixels
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # 10, 12 or 16 bits of grey, which Pillow would clip to white
-            grey = np.asarray(image)
-            image = Image.fromarray((grey >> max(int(grey.max()).bit_length() - 8, 0)).astype(np.uint8))
+            image = Image.fromarray(to_8_bits(np.asarray(image)))
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     except Image.DecompressionBombError:
         raise ValueError(f"the image has more than {MAX_PIXELS // 10**6} megapixels") from None
     except UnidentifiedImageError:
         raise ValueError("not an image") from None
-    except (OSError, SyntaxError) as error:
+    except (OSError, SyntaxError, EOFError, RuntimeError, ValueError) as error:
         raise ValueError(f"the image is damaged: {error}") from None
+
+
+def to_8_bits(grey: np.ndarray) -> np.ndarray:
+    """Keep the top 8 of the bits in use. The median keeps hot pixels and columns from counting."""
+    brightest = int(cv2.medianBlur(grey.astype(np.float32), 5).max())
+    return (grey >> max(brightest.bit_length() - 8, 0)).clip(0, 255).astype(np.uint8)
 
 
 def encode(image: np.ndarray, suffix: str) -> bytes:

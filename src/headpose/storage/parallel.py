@@ -1,9 +1,9 @@
 """Work ahead of a consumer, in order and in bounded memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import repeat, takewhile
+from queue import SimpleQueue
 from typing import Any
 
 from headpose.storage.progress import progress
@@ -23,10 +23,33 @@ def in_threads[Item, Result](
             yield pending.popleft().result()
 
 
-def read_ahead[Item](items: Iterator[Item], ahead: int) -> Iterator[Item]:
-    """Yield the items, while another thread makes the next ones."""
-    made: Iterator[Any] = in_threads(lambda source: next(source, None), repeat(items), 1, ahead)
-    return takewhile(lambda item: item is not None, made)
+def read_ahead[Item](items: Iterable[Item], ahead: int) -> Generator[Item, None, None]:
+    """Yield the items, while another thread makes up to `ahead` more. Closing this stops that thread."""
+    made, wanted, end = SimpleQueue[Any](), SimpleQueue[None](), object()
+
+    def make() -> None:
+        try:
+            for item in items:
+                made.put(item)
+                wanted.get()
+                if closed:
+                    break
+        finally:
+            made.put(end)
+
+    closed = False
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(ahead):
+            wanted.put(None)
+        maker = pool.submit(make)
+        try:
+            while (item := made.get()) is not end:
+                yield item
+                wanted.put(None)
+        finally:
+            closed = True
+            wanted.put(None)
+        maker.result()
 
 
 def in_processes[Item, Result](
