@@ -24,8 +24,7 @@ def errors_on_unseen_faces(
         labels = shards.read_labels(prepared)
         scope = lineage.scope_of(read_json(prepared / shards.SUMMARY)["kind"], project.identity, name)
         faces = select(labels[~lineage.seen(sources, labels, scope)], part)
-        errors.append(
-            rotations_of([geodesic(each.estimate(prepared, faces)), shards.matrices(faces)) for each in scorers]
-        )
+        true = shards.matrices(faces)
+        errors.append([geodesic(rotations_of(each.estimate(prepared, faces)), true) for each in scorers])
     joined = np.concatenate(errors, axis=1)
     return joined.mean(axis=1).tolist() if joined.size else None
