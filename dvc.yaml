@@ -1,4 +1,4 @@
-# `headpose init` and `headpose upgrade` write this. It serves every study: params.yaml fills it in.
+# `headpose init` and `headpose upgrade` write this. params.yaml fills it in, but for a sweep's arms.
 stages:
   plan:
     desc: Check params.yaml, and hash the data, the settings and the code.

@@ -15,7 +15,7 @@ from headpose.errors import HeadposeError, UsageError
 from headpose.kubeflow import inputs
 from headpose.kubeflow.capture import capture
 from headpose.kubeflow.snapshot import Snapshot
-from headpose.stages.plan import check_variant
+from headpose.stages.plan import check_arm
 from headpose.study.params import load_study, parse_yaml
 from headpose.study.project import Project
 from pipelines.cluster import Cluster, load_cluster
@@ -89,8 +89,8 @@ class Commands:
             given = arguments(data_version, changes)
             study = inputs.apply(snapshot, **given).study
             with chdir(self.project.root):
-                for variant, settings in study.used_variants.items():
-                    check_variant(self.project, variant, settings)
+                for arm in study.arms.values():
+                    check_arm(self.project, arm)
             if fault := image_fault(self.cluster.image):
                 raise HeadposeError(fault)
             client, title = server.connect(), f"{study.name} {time.strftime('%Y-%m-%d %H:%M:%S')}"

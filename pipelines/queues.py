@@ -9,7 +9,7 @@ from headpose.study.config import Job, Study
 from headpose.study.project import Project
 from headpose.training.schedule import Schedule
 
-GROUP_SIZE = 120  # jobs in one DAG: with the longest names, that stays under Argo's limit
+GROUP_SIZE = 110  # jobs in one DAG: with the longest names, that stays under Argo's limit
 USUAL_FACES = 10_000
 
 
@@ -50,7 +50,7 @@ def balanced_queues(project: Project, study: Study, count: int) -> list[list[str
 
 
 def cost(job: Job, study: Study, faces: dict[str, int]) -> int:
-    """Return the pixels that it trains on. The seeds of a variant cost the same, and so spread evenly."""
+    """Return the pixels that it trains on. The seeds of an arm cost the same, and so spread evenly."""
     own, extra = (
         sum(map(faces.__getitem__, names))
         for names in (study.protocols[job.protocol].train, job.settings.extra_data)

@@ -156,6 +156,7 @@ def queues_of(pipeline):
 def test_500_jobs_with_long_names_and_a_100_kb_plugin_fit_every_limit(study, parallelism):
     names = {"p" * 60: STUDY["protocols"]["p1"]}, {"v" * 60: STUDY["variants"]["own"]}
     grid = {"protocols": list(names[0]), "variants": list(names[1]), "seeds": list(range(500))}
+    grid["sweep"] = {"backbone_lr+head_lr+weight_decay+color": [0.1]}
     study.edit({"protocols": names[0], "variants": names[1], "grid": grid})
     (study.root / "networks.py").write_text(f"TABLE = '{random.Random(0).randbytes(50_000).hex()}'\n")
     pipeline = Compiled.of(study.root, "--parallelism", parallelism)

@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 from support import UNSTEADY_LOSS, Workspace, delete_store, read_heads, succeed
 
+from headpose.evaluation.results import Divergence
 from headpose.inference.card import Card
 from headpose.registry.curves import HEARTBEAT
 from headpose.registry.store import download_model, open_store
@@ -51,6 +52,8 @@ def test_the_variant_is_chosen_by_its_mean_and_then_its_best_seed(finished):
         for seed, error in enumerate(errors[result.job.variant])
     ]
     assert replace(results, done=done).best("mine").job.name == "mine-brief-1"
+    diverged = [Divergence(done[-1].job, "key", "cause")]
+    assert replace(results, done=done[:-1], diverged=diverged).best("mine").job.name == "mine-small-0"
 
 
 def test_other_weights_from_the_same_settings_are_another_run_and_version(brief):

@@ -79,7 +79,7 @@ def append(path, text="\nCHANGED = 1\n"):
 
 def test_a_run_ends_with_the_results_and_a_rerun_does_nothing(reproduced):
     assert re.search(r"mine +own +0 +mine", reproduced.output) and "headpose ui" in reproduced.output
-    columns = "protocol,variant,seed,dataset,n,coverage,yaw,pitch,roll,mae,geodesic,maev,people"
+    columns = "protocol,variant,seed,dataset,n,coverage,yaw,pitch,roll,mae,geodesic,maev,people,arm,diverged"
     assert reproduced.report("results.csv").splitlines()[0] == columns
     store = reproduced.project.store_file.read_bytes()
     assert ran(dvc(reproduced, "repro")) == {"plan", "publish"}

@@ -7,7 +7,7 @@ import uuid
 from pathlib import Path
 
 from headpose.errors import HeadposeError, UsageError
-from headpose.stages.dvc_yaml import dvc_yaml
+from headpose.stages.dvc_yaml import dvc_yaml, list_arms
 from headpose.storage.files import write_text
 from headpose.study.compose import PRESETS
 from headpose.study.params import parse_study
@@ -16,7 +16,7 @@ from headpose.study.project import Project
 
 def scaffold(project: Project, params: str, force: bool) -> None:
     try:
-        parse_study(params, "params.yaml")
+        study = parse_study(params, "params.yaml")
     except HeadposeError as error:
         raise UsageError(str(error)) from None
     root = project.root
@@ -29,6 +29,7 @@ def scaffold(project: Project, params: str, force: bool) -> None:
         raise HeadposeError("git is not installed, and DVC needs it. Install git, then try again.")
     for path, text in files.items():
         write_text(path, text)
+    list_arms(project, study)
     write_gitignore(root)
     if not project.identity_file.exists():
         write_text(project.identity_file, f"{uuid.uuid4()}\n")

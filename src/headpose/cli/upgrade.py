@@ -13,7 +13,7 @@ from headpose.registry.carried_code import isolate_versions
 from headpose.registry.champion import CHAMPION, PINNED, Registry
 from headpose.registry.store import open_store
 from headpose.registry.versions import link_logged_model
-from headpose.stages.dvc_yaml import FORMAT, dvc_stages, project_format
+from headpose.stages.dvc_yaml import FORMAT, dvc_stages, list_arms, project_format
 from headpose.storage.files import read_json, write_json, write_text
 from headpose.study.config import Study
 from headpose.study.params import dump_yaml, load_study
@@ -33,7 +33,8 @@ def upgrade(project: Project) -> str:
             for protocol in study.protocols:
                 upgrade_registry(Registry(store, protocol), subjects)
     if not outdated:
-        return "The project is up to date."
+        listed = project.pipeline.exists() and list_arms(project, study)
+        return "dvc.yaml now lists the grid's jobs. Commit it." if listed else "The project is up to date."
     if (ignored := project.root / ".gitignore").exists():
         write_text(ignored, ignored.read_text(encoding="utf-8").replace(OUTDATED_NOTE, ""))
     write_gitignore(project.root)
@@ -42,6 +43,7 @@ def upgrade(project: Project) -> str:
         name: own for name, own in pipeline["stages"].items() if name not in stages
     }
     write_text(project.pipeline, dump_yaml(pipeline))
+    list_arms(project, study)
     return "Upgraded. Commit what has changed. The next `dvc repro` trains the grid again."
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from headpose.stages.divergence import note_in
+from headpose.stages.work import Work
 from headpose.storage.files import read_json, write_json, write_text
 from headpose.study.params import load_plan
 from headpose.study.project import Project
@@ -49,12 +51,17 @@ ARTIFACTS: dict[str, Callable[[Project, str], dict | Path | str]] = {
 }
 
 
-def show(project: Project, name: str, artifacts: dict[str, Any]) -> None:
-    failure = project.failure(name)
+def mishap(project: Project, work: Work) -> dict[str, str] | None:
+    """Return why a job has nothing else to show."""
+    if (failure := project.failure(work.name)).exists():
+        return {"failed": read_json(failure)["cause"]}
+    note = next(filter(None, (note_in(project.root / out) for out in work.outs)), None)
+    return {"diverged": note["cause"]} if note else None
+
+
+def show(project: Project, work: Work, artifacts: dict[str, Any]) -> None:
     for key, artifact in artifacts.items():
-        content = (
-            {"failed": read_json(failure)["cause"]} if failure.exists() else ARTIFACTS[key](project, name)
-        )
+        content = mishap(project, work) or ARTIFACTS[key](project, work.name)
         (path := Path(artifact.path)).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, dict):
             artifact.metadata.update({key: value for key, value in content.items() if value is not None})

@@ -33,10 +33,10 @@ def run(stage: str, name: str, run: str, **artifacts: Any) -> None:
         from headpose.kubeflow.tasks import Task
         from headpose.stages.work import Work
 
-        if said := Task(project, Work(stage, name), run).run():
+        if said := Task(project, piece := Work(stage, name), run).run():
             print(said)
             leave_message(said)
-        show(project, name, artifacts)
+        show(project, piece, artifacts)
 
     in_scratch_project(work)
 

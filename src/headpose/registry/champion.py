@@ -171,7 +171,7 @@ class Registry:
                 return self.promote(version, None)
         with suppress(HeadposeError):
             card = Card.load(copy := pins.pinned_copy(project, self.name))
-            name = "{protocol}-{variant}-{seed}".format_map(card.job)
+            name = "{protocol}-{arm}-{seed}".format_map({"arm": card.job["variant"]} | card.job)
             contenders.append(Contender(name, copy, lambda: self.store.finished_run(name, copy).info.run_id))
         found = [each for each in contenders if model_hash(each.folder) == pinned]
         return self.promote(self.version_of(found[0], versions), None) if found else None

@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Run
 
 from headpose.inference.card import WEIGHTS
-from headpose.registry.store import TRAINED, Store, find_or_create, open_store
+from headpose.registry.store import DIVERGED, TRAINED, Store, find_or_create, open_store
 from headpose.storage.files import file_digest
 from headpose.study.project import History, Project
 
@@ -57,6 +57,9 @@ def job_run(store: Store, job: str, key: str, weights: str, history: History) ->
             store.client.delete_run(unfinished.info.run_id)
         return run
     run = unfinished or store.create_run(job, key, int(1000 * time.time()) - duration)
+    if DIVERGED in run.data.tags:  # on another machine, or when forced, the same job can end otherwise
+        for tag in DIVERGED, "mlflow.note.content":
+            store.client.delete_tag(run.info.run_id, tag)
     log_history(store, run, history)
     store.client.set_terminated(run.info.run_id, end_time=run.info.start_time + duration)
     store.client.set_tag(run.info.run_id, TRAINED, weights)

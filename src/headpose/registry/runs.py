@@ -7,12 +7,12 @@ from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
-from headpose.evaluation.results import Result
+from headpose.evaluation.results import Divergence, Result
 from headpose.inference.card import CARD, WEIGHTS, model_hash
 from headpose.registry.curves import job_run
-from headpose.registry.store import FINGERPRINT, STUDY, Store
+from headpose.registry.store import DIVERGED, FINGERPRINT, STUDY, TRAINED, Store
 from headpose.storage.files import digest, file_digest, read_json
-from headpose.study.config import Study
+from headpose.study.config import Job, Study
 
 PUBLISHED = "headpose.published"  # the hash of what a run shows; written last
 REPORTS = ["index.html", "results.csv", "tables.md", "tables.tex"]  # never faces.html
@@ -27,7 +27,6 @@ def publish_job(store: Store, study: Study, result: Result) -> str:
         return shown[0].info.run_id
     history = result.history.to_dict("records")
     run_id = job_run(store, job.name, card.fingerprint, card.files[WEIGHTS], history).info.run_id
-    params = {"protocol": job.protocol, "variant": job.variant, "seed": job.seed} | card.job["settings"]
     figures = {
         "best_val_geodesic": card.validation_geodesic,
         "parameters": card.parameters,
@@ -46,7 +45,7 @@ def publish_job(store: Store, study: Study, result: Result) -> str:
     client.log_batch(
         run_id,
         metrics=as_metrics(result.scores, figures),
-        params=[Param(key, str(value)) for key, value in params.items() if key not in logged],
+        params=[Param(key, value) for key, value in parameters(job).items() if key not in logged],
         tags=[RunTag(key, value) for key, value in tags.items()],
     )
     client.log_inputs(
@@ -55,6 +54,27 @@ def publish_job(store: Store, study: Study, result: Result) -> str:
     client.log_artifact(run_id, str(folder / CARD))
     client.set_tag(run_id, PUBLISHED, state)
     return run_id
+
+
+def parameters(job: Job) -> dict[str, str]:
+    """Return its place in the grid and its settings, the swept ones among them."""
+    values = job.model_dump(include={"protocol", "variant", "arm", "seed"}) | job.tracked["settings"]
+    return {key: str(value) for key, value in values.items()}
+
+
+def publish_divergence(store: Store, diverged: Divergence) -> str:
+    """Return the id of its run, which keeps any curves that were logged before it diverged."""
+    job, key = diverged.job, diverged.fingerprint
+    untrained = (each for each in store.runs_of(key) if TRAINED not in each.data.tags)
+    run = next(untrained, None) or store.create_run(job.name, key)
+    if DIVERGED not in run.data.tags:
+        params = [
+            Param(name, value) for name, value in parameters(job).items() if name not in run.data.params
+        ]
+        store.client.set_terminated(run.info.run_id, "FAILED", run.info.end_time or run.info.start_time)
+        tags = [RunTag("mlflow.note.content", f"Diverged: {diverged.cause}"), RunTag(DIVERGED, "true")]
+        store.client.log_batch(run.info.run_id, params=params, tags=tags)
+    return run.info.run_id
 
 
 def publish_start(store: Store, name: str, folder: Path, result: Result) -> str:

@@ -23,6 +23,7 @@ from headpose.registry.sqlite import OWNER, create_if_blank, readable, relocate,
 from headpose.study.project import Project
 
 FINGERPRINT, TRAINED = "headpose.fingerprint", "headpose.weights"  # on a run: its key, and their hash
+DIVERGED = "diverged"  # on a run
 STUDY = "study"  # the parent run's fingerprint
 
 Lock = Callable[[], AbstractContextManager]

@@ -29,7 +29,7 @@ def register(store: Store, name: str, folder: Path, run: str, tags: dict[str, st
         tempfile.TemporaryDirectory() as scratch,
     ):
         logged = mlflow.pyfunc.log_model(
-            name=tags["job"].replace(":", ""),
+            name=tags["job"].replace(":", "").replace(".", "_"),
             python_model=str(isolated(Path(pyfunc.__file__), Path(scratch))),
             artifacts={"model": str(folder)},
             code_paths=[str(copy_package(Path(scratch)))],

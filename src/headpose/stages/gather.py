@@ -3,8 +3,9 @@
 from contextlib import suppress
 
 from headpose.errors import HeadposeError
-from headpose.evaluation.results import Result, Results
+from headpose.evaluation.results import Divergence, Result, Results
 from headpose.inference.card import Card, scored_inputs
+from headpose.stages.divergence import note_in
 from headpose.stages.work import Work
 from headpose.storage.files import read_json
 from headpose.study.config import Job, Study
@@ -12,16 +13,18 @@ from headpose.study.project import Project
 
 
 def gather(project: Project, study: Study) -> Results:
-    done, unfinished = [], {}
+    done, diverged, unfinished = [], [], {}
     for job in study.jobs:
         key = Work("train", job.name).key_in(project)
         if result := read_result(project, job, key):
             done.append(result)
+        elif (note := note_in(project.evaluation(job.name))) and note["fingerprint"] == key:
+            diverged.append(Divergence(job, **note))
         elif (path := project.failure(job.name)).exists() and (failure := read_json(path)).get("key") == key:
             unfinished[job.name] = f"failed: {failure['cause']}"
         else:
             unfinished[job.name] = "is missing: it has not run with today's settings, code and data."
-    return Results(project, study, done, unfinished)
+    return Results(project, study, done, unfinished, diverged)
 
 
 def read_result(project: Project, job: Job, key: str) -> Result | None:

@@ -20,10 +20,10 @@ def decoded_file(project: Project, faces: str, crop: Crop) -> Path:
 def drop_unused_faces(project: Project, study: Study) -> None:
     used = set()
     for protocol in study.grid.protocols:
-        for variant, settings in study.used_variants.items():
+        for arm, settings in study.used_variants.items():
             with suppress(FileNotFoundError):  # it has not been split yet
                 sides = read_json(project.manifest(protocol, "train"))
-                train = sides["train"] | read_json(project.manifest(protocol, f"extra/{variant}"))
+                train = sides["train"] | read_json(project.manifest(protocol, f"extra/{arm}"))
                 for parts, crop in (train, settings.training_crop), (sides["validation"], settings.crop):
                     used |= {decoded_file(project, part["hash"], crop).stem for part in parts.values()}
     for file in project.cache.glob("faces/*"):

@@ -1,11 +1,13 @@
 """Check the study, resolve what it names, and write each piece of work's settings and code to a file."""
 
+import os
 from importlib.metadata import version
 from pathlib import Path
 
 from headpose.datasets import content, formats
 from headpose.errors import HeadposeError, located
 from headpose.stages.code_hash import package_hash, plugin_hash
+from headpose.stages.dvc_yaml import refuse_stale
 from headpose.stages.housekeeping import drop_unused_models
 from headpose.stages.starting_models import check_fit, keep_copy, resolve_model
 from headpose.stages.table import STAGES, Stage
@@ -16,6 +18,7 @@ from headpose.study.dataset import Dataset
 from headpose.study.plan import Plan
 from headpose.study.project import Project
 from headpose.study.settings import Settings
+from headpose.study.sweep import Arm
 
 
 class LocalFiles:
@@ -37,34 +40,37 @@ class LocalFiles:
 
 
 def plan(project: Project, study: Study) -> None:
+    if "DVC_STAGE" in os.environ:
+        refuse_stale(project, study)
     formats.refuse_missing({name: project.locate(path) for name, path in study.paths.items()})
-    for name, settings in study.used_variants.items():
-        if settings.device in ("cuda", "mps"):
+    for arm in study.arms.values():
+        if arm.settings.device in ("cuda", "mps"):
             from headpose.training.devices import find_device
 
-            with located(f"params.yaml: variants.{name}."):
-                find_device(settings.device)
+            with located(f"params.yaml: variants.{arm.variant}."):
+                find_device(arm.settings.device)
     write_plan(project, resolved := resolve(project, study, LocalFiles(project)))
     drop_unused_models(project, resolved)
 
 
 def resolve(project: Project, study: Study, files: LocalFiles) -> Plan:
-    plugins = {name: check_variant(project, name, each) for name, each in study.used_variants.items()}
+    plugins = {name: check_arm(project, arm) for name, arm in study.arms.items()}
     found = {name: files.describe(name, study.datasets[name]) for name in study.paths}
     paths, data = ({name: pair[side] for name, pair in found.items()} for side in (0, 1))
     resolved = Plan(
         study=study, project=project.identity, paths=paths, data=data, plugins=plugins, weights={}, models={}
     )
-    for name, settings in study.used_variants.items():
-        if path := settings.weights_file:
+    for arm in study.arms.values():
+        settings = arm.settings
+        if (path := settings.weights_file) and path not in resolved.weights:
             if not (file := files.fetch(path)).is_file():
                 raise HeadposeError(
-                    f"params.yaml: variants.{name}.weights: no file {path}. "
+                    f"params.yaml: {arm.place}weights: no file {path}. "
                     'Correct the path, or say "pretrained" or "random".'
                 )
             resolved.weights[path] = f"{keep_copy(project, {'weights': file})}/weights"
         for key, model in settings.models.items():
-            with located(f"params.yaml: variants.{name}.{key}: "):
+            with located(f"params.yaml: {arm.place}{key}: "):
                 if model not in resolved.models:
                     resolved.models[model] = resolve_model(project, resolved, model, files.fetch)
                 if key == "init_from":
@@ -99,10 +105,10 @@ def plugin_hashes(project: Project, settings: Settings) -> dict[str, str]:
     return hashes
 
 
-def check_variant(project: Project, name: str, settings: Settings) -> dict[str, str]:
+def check_arm(project: Project, arm: Arm) -> dict[str, str]:
     """Return the hashes of its plugins. Torch and timm are slow to load, so a pass is remembered."""
-    with located(f"params.yaml: variants.{name}."):
-        plugins = plugin_hashes(project, settings)
+    with located(f"params.yaml: {arm.place}"):
+        plugins = plugin_hashes(project, settings := arm.settings)
         choices = settings.model_dump(include={"backbone", "weights", "representation", "loss"})
         code = code_of(STAGES["train"], ("headpose.evaluation",))
         if not (passed := project.cache / "checked" / digest([choices, plugins, code])).exists():

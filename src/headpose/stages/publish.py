@@ -9,6 +9,7 @@ from headpose.stages.housekeeping import drop_unused_faces
 from headpose.storage.files import digest, file_digest, read_json, write_json
 from headpose.study.plan import Plan
 from headpose.study.project import Project
+from headpose.study.sweep import spell, swept_settings
 
 
 def publish(project: Project, plan: Plan) -> str:
@@ -16,7 +17,7 @@ def publish(project: Project, plan: Plan) -> str:
     results = gather(project, study := plan.study)
     results.require_all()
     drop_unused_faces(project, study)
-    table = results.table().to_string(index=False, float_format="{:.2f}".format)
+    table = as_text(results)
     champion = f"models:/{study.name}-{study.grid.protocols[0]}@champion"
     steps = [
         "Next:",
@@ -25,7 +26,20 @@ def publish(project: Project, plan: Plan) -> str:
         f"  headpose predict {champion} PHOTOS_OR_VIDEO --draw drawn",
         f"  headpose score {champion} DATA",
     ]
+    steps = steps if results.of(study.grid.protocols[0]) else steps[:3]  # without a champion to name
     return "\n".join(["", "Errors in degrees", table, "", *verdicts(plan, results, table), "", *steps])
+
+
+def as_text(results: Results) -> str:
+    table, swept = results.table(), swept_settings(results.study.grid.sweep)
+    jobs = {result.job.arm: result.job for result in results.done}
+    table = table[~table.diverged.astype(bool)]
+    for place, setting in enumerate(swept, 2):
+        del table[setting]
+        table.insert(place, setting, [spell(jobs[arm].swept[setting]) for arm in table.arm])
+    scored = table.drop(columns=["arm", "diverged"]).to_string(index=False, float_format="{:.2f}".format)
+    diverged = [f"{each.job.name} diverged: {each.cause}" for each in results.diverged]
+    return "\n".join([scored, *diverged] if results.done else diverged)
 
 
 def verdicts(plan: Plan, results: Results, table: str) -> list[str]:

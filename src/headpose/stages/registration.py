@@ -23,6 +23,7 @@ def register_results(plan: Plan, results: Results, table: str) -> list[str]:
         for registry in registries:
             registry.find()  # refuse another project's name before anything is written
         run_ids = {result.job.name: runs.publish_job(store, plan.study, result) for result in results.done}
+        run_ids |= {each.job.name: runs.publish_divergence(store, each) for each in results.diverged}
         mark_killed(store.client, store.runs("attributes.status = 'RUNNING'"))
         if results.project.in_experiment:
             return ["An experiment promotes nothing. To keep it: dvc exp apply NAME && dvc repro"]
@@ -33,6 +34,8 @@ def register_results(plan: Plan, results: Results, table: str) -> list[str]:
 
 def challenge(registry: Registry, plan: Plan, results: Results, run_ids: dict[str, str]) -> list[str]:
     project, protocol = results.project, registry.protocol
+    if not results.of(protocol):
+        return [f"{registry.name}: every job diverged, so there is no challenger."]
     jobs = {
         (name := result.job.name): Contender(name, project.model(name), partial(run_ids.__getitem__, name))
         for result in results.of(protocol)

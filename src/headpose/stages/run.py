@@ -2,9 +2,12 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 
-from headpose.errors import HeadposeError, UsageError, suggest
+from headpose.errors import Diverged, HeadposeError, UsageError, suggest
+from headpose.stages.divergence import Note, drop_note, leave_note, note_before
 from headpose.stages.table import STAGES, names
 from headpose.stages.work import Work
 from headpose.storage.files import write_json
@@ -36,6 +39,34 @@ def call(project: Project, plan: Plan, work: Work) -> str | None:
     return function(project, plan, work.name) if work.name else function(project, plan)
 
 
+@dataclass(frozen=True)
+class ArmProject(Project):
+    """`train` and `export` ask for their variant's extra faces, and get their arm's."""
+
+    arm: str = ""
+
+    def manifest(self, protocol: str, side: str) -> Path:
+        own = side == f"extra/{self.arm.partition('-')[0]}"
+        return super().manifest(protocol, f"extra/{self.arm}" if own else side)
+
+
+def call_or_note(project: Project, plan: Plan, work: Work) -> str | None:
+    """A training that diverges has succeeded, and so have the job's stages after it."""
+    drop_note(project, work)
+    if note := note_before(project, work):
+        leave_note(project, work, note)
+        return None
+    try:
+        return call(project, plan, work)
+    except Diverged as error:
+        from headpose.training.checkpoints import Checkpoints, checkpoint_location
+
+        log.warning(f"{work.name} diverged: {error}")
+        leave_note(project, work, Note(fingerprint=(key := work.key_in(project)), cause=str(error)))
+        Checkpoints(checkpoint_location(project, key)).clear()
+        return None
+
+
 def run_job(project: Project, plan: Plan, work: Work) -> str | None:
     """DVC stops at a failed stage, so a failed job itself writes the report that marks it."""
     project.failure(work.name).unlink(missing_ok=True)
@@ -44,9 +75,9 @@ def run_job(project: Project, plan: Plan, work: Work) -> str | None:
         if settings.plugins:
             from headpose.stages.plan import plugin_hashes
 
-            if plugin_hashes(project, settings) != plan.plugins[job.variant]:
+            if plugin_hashes(project, settings) != plan.plugins[job.arm]:
                 raise HeadposeError("its .py files have changed since the run began. Start it again.")
-        return call(project, plan, work)
+        return call_or_note(ArmProject(project.root, project.fetch, job.arm), plan, work)
     except Exception as error:
         if not (expected := isinstance(error, HeadposeError | OSError)):
             log.exception("")  # a fault in the user's own network or loss, or in ours

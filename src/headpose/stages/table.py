@@ -51,7 +51,7 @@ def validate_settings(plan: Plan, name: str) -> Any:
 
 
 def split_settings(plan: Plan, name: str) -> Any:
-    extra = {variant: plan.study.variants[variant].extra_data for variant in plan.study.grid.variants}
+    extra = {arm.name: arm.settings.extra_data for arm in plan.study.arms.values()}
     models = [[each.folder, each.seen_whole] for each in plan.models.values()]
     return plan.study.protocols[name].model_dump() | {
         "extra_data": extra,
@@ -65,7 +65,7 @@ def train_settings(plan: Plan, name: str) -> Any:
     job = plan.study.job(name)
     models = {key: plan.models[each] for key, each in job.settings.models.items()}
     content = {key: each.weights if key == "init_from" else each.network for key, each in models.items()}
-    hashes = content | plan.plugins[job.variant] | {"weights": plan.weights.get(job.settings.weights)}
+    hashes = content | plan.plugins[job.arm] | {"weights": plan.weights.get(job.settings.weights)}
     settings = job.tracked["settings"] | {key: value for key, value in hashes.items() if value}
     return settings | {"seed": job.seed, "crop": astuple(job.settings.training_crop)}
 
@@ -108,7 +108,7 @@ def report_inputs(plan: Plan, name: str) -> list[str]:
     return ["work/plan", "work/splits", *summaries, *prepared(tested)]
 
 
-MANIFESTS = ("work/splits/{protocol}/train.json", "work/splits/{protocol}/extra/{variant}.json")
+MANIFESTS = ("work/splits/{protocol}/train.json", "work/splits/{protocol}/extra/{arm}.json")
 REPORTS = ("results.csv", "index.html", "tables.md", "tables.tex", "metrics.json")
 
 TABLE = [

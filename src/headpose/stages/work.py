@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from headpose.stages.table import STAGES, TABLE, names
 from headpose.storage.files import ancestry, digest, is_within, md5_of, walk
-from headpose.study.config import Study
+from headpose.study.config import Study, split_name
 from headpose.study.project import Project
 
 
@@ -19,8 +19,10 @@ class Work(NamedTuple):
         return " ".join(filter(None, self))
 
     def paths(self, templates: Iterable[str]) -> list[str]:
-        fields = dict(zip(["protocol", "variant"], self.name.split("-"), strict=False))
-        return [each.format_map(fields | {STAGES[self.stage].over: self.name}) for each in templates]
+        fields: dict[str, str] = {(over := STAGES[self.stage].over): self.name}
+        if over == "job":
+            fields["protocol"], fields["arm"], _ = split_name(self.name)
+        return [each.format_map(fields) for each in templates]
 
     @property
     def deps(self) -> list[str]:

@@ -1,7 +1,9 @@
 """The schema of `params.yaml`: a study, and the jobs of its grid."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import product
+from math import prod
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -10,6 +12,9 @@ from headpose.errors import suggest
 from headpose.study.dataset import Dataset
 from headpose.study.schema import Name, Section, Seed
 from headpose.study.settings import UNTRACKED, Settings
+from headpose.study.sweep import Arm, Sweep, arms_of
+
+MOST_JOBS = 10_000
 
 
 class Protocol(Section):
@@ -21,21 +26,38 @@ class Grid(Section):
     protocols: list[Name] = Field(min_length=1)
     variants: list[Name] = Field(min_length=1)
     seeds: list[Seed] = Field(min_length=1)
+    sweep: Sweep = {}
+
+    @model_validator(mode="after")
+    def is_within_reach(self) -> Self:
+        count = prod(map(len, [self.protocols, self.variants, self.seeds, *self.sweep.values()]))
+        if count > MOST_JOBS:
+            raise ValueError(f"it has {count:,} jobs, and {MOST_JOBS:,} is the most. Shorten its lists.")
+        return self
 
 
 class Job(Section):
     protocol: Name
     variant: Name
     seed: Seed
-    settings: Settings
+    settings: Settings  # with the swept values
+    arm: str = Field(default_factory=lambda fields: fields["variant"])
+    swept: dict[str, Any] = {}  # by setting
 
     @property
     def name(self) -> str:
-        return f"{self.protocol}-{self.variant}-{self.seed}"
+        return f"{self.protocol}-{self.arm}-{self.seed}"
 
     @property
     def tracked(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"settings": UNTRACKED})
+        fields = self.model_dump(exclude={"settings": UNTRACKED, "arm": True, "swept": True})
+        return fields | ({"arm": self.arm, "swept": self.swept} if self.swept else {})
+
+
+def split_name(job: str) -> tuple[str, str, int]:
+    """Return a job's protocol, arm and seed."""
+    protocol, *arm, seed = job.split("-")
+    return protocol, "-".join(arm), int(seed)
 
 
 class Study(Section):
@@ -47,16 +69,37 @@ class Study(Section):
     variants: dict[Name, Settings]
     grid: Grid
 
+    @cached_property
+    def arms(self) -> dict[str, Arm]:
+        """Each variant of the grid with each choice of swept values, by name."""
+        grid = self.grid
+        return {
+            arm.name: arm for name in grid.variants for arm in arms_of(name, self.variants[name], grid.sweep)
+        }
+
     @property
     def jobs(self) -> list[Job]:
-        return [
-            Job(protocol=protocol, variant=variant, seed=seed, settings=self.variants[variant])
-            for protocol, variant, seed in product(self.grid.protocols, self.grid.variants, self.grid.seeds)
-        ]
+        return [self.job_of(*each) for each in product(self.grid.protocols, self.arms, self.grid.seeds)]
 
     def job(self, name: str) -> Job:
-        protocol, variant, seed = name.split("-")
-        return Job(protocol=protocol, variant=variant, seed=int(seed), settings=self.variants[variant])
+        return self.job_of(*split_name(name))
+
+    def job_of(self, protocol: str, arm: str, seed: int) -> Job:
+        _, variant, swept, settings = self.arms[arm]
+        return Job(protocol=protocol, variant=variant, seed=seed, settings=settings, arm=arm, swept=swept)
+
+    def baseline_of(self, name: str) -> str | None:
+        """Return the arm to compare one with: the baseline variant with the same swept values.
+
+        That variant's own arms are compared with its first.
+        """
+        arm = self.arms[name]
+        variant = arm.settings.baseline or self.grid.variants[0]
+        theirs = (each for each in self.arms.values() if each.variant == variant)
+        found = next(
+            (each.name for each in theirs if variant == arm.variant or each.swept == arm.swept), None
+        )
+        return None if found == name else found
 
     def trains_on(self, dataset: str) -> bool:
         """Say whether a protocol of the grid does."""
@@ -67,7 +110,8 @@ class Study(Section):
 
     @property
     def used_variants(self) -> dict[str, Settings]:
-        return {name: self.variants[name] for name in self.grid.variants}
+        """The settings that the grid trains with, by arm."""
+        return {name: arm.settings for name, arm in self.arms.items()}
 
     @property
     def extra_datasets(self) -> list[str]:
@@ -105,11 +149,11 @@ class Study(Section):
                     raise ValueError(f'{key}: "{name}" is not defined. {suggest(name, known)}')
                 if names.count(name) > 1:
                     raise ValueError(f'{key}: "{name}" is listed twice. Remove one.')
-        for job in self.jobs:
-            protocol = self.protocols[job.protocol]
-            if own := set(job.settings.extra_data) & {*protocol.train, *protocol.test}:
+        for name, arm in product(self.grid.protocols, self.arms.values()):
+            protocol = self.protocols[name]
+            if own := set(arm.settings.extra_data) & {*protocol.train, *protocol.test}:
                 raise ValueError(
-                    f'variants.{job.variant}.extra_data: protocol {job.protocol} already uses "{min(own)}". '
+                    f'{arm.place}extra_data: protocol {name} already uses "{min(own)}". '
                     "Remove it from extra_data."
                 )
         return self
@@ -125,3 +169,5 @@ class Study(Section):
         for name, settings in self.variants.items():
             yield f"variants.{name}.extra_data", settings.extra_data, self.datasets
             yield f"variants.{name}.baseline", [settings.baseline] if settings.baseline else [], self.variants
+        for arm in self.arms.values():
+            yield f"{arm.place}extra_data", arm.settings.extra_data, self.datasets

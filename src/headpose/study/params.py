@@ -8,8 +8,9 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from headpose.errors import HeadposeError, suggest
+from headpose.errors import HeadposeError
 from headpose.study.config import Study
+from headpose.study.faults import explain
 from headpose.study.plan import Plan
 from headpose.study.project import Project
 
@@ -61,22 +62,3 @@ def parse_study(source: str | bytes, origin: str) -> Study:
             same = (*setting, repr(fault["input"])) if setting else cause
             faults.setdefault(same, ": ".join(filter(None, [origin, ".".join(keys), cause])))
         raise HeadposeError("\n".join(faults.values())) from None
-
-
-def explain(fault: Any) -> str:
-    value = fault["input"]
-    match fault["type"]:
-        case "value_error":
-            return str(fault["ctx"]["error"])
-        case "missing":
-            return "this key is missing. Add it."
-        case "literal_error" if choices := re.findall(r"'(.*?)'", fault["ctx"]["expected"]):
-            return f'"{value}" is not a choice. {suggest(value, choices)}'
-        case "string_pattern_mismatch":
-            allowed = re.sub(r"[^a-z0-9_]+", "_", value.lower())
-            return f'"{value}" is not a name. Use only a-z, 0-9 and _, as in "{allowed}".'
-        case "model_type" | "dict_type":
-            return f"{value!r} should be a mapping of keys to values."
-        case "list_type":
-            return f"{value!r} should be a list, as in [{value}]."
-    return f"{value!r} is not possible. {fault['msg']}."

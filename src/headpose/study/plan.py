@@ -21,7 +21,7 @@ class Plan(BaseModel):
     project: str  # its identity
     paths: dict[str, str]  # by dataset: where it is
     data: dict[str, str]  # by dataset: its hash
-    plugins: dict[str, dict[str, str]]  # by variant and setting: the hash of the user's code
+    plugins: dict[str, dict[str, str]]  # by arm and setting: the hash of the user's code
     weights: dict[str, str]  # by the path in params.yaml: the project's own copy
     models: dict[str, ResolvedModel]  # by the path or URI in params.yaml
 
