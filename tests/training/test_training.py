@@ -17,7 +17,7 @@ from headpose.models.network import PoseNetwork
 from headpose.study.settings import Settings
 from headpose.training import hardware
 from headpose.training.batch import Batch
-from headpose.training.convolutions import AsMatrixProducts
+from headpose.training.convolutions import Rerouted
 from headpose.training.learner import Learner
 from headpose.training.schedule import Schedule
 
@@ -31,7 +31,7 @@ JOB = "mine-brief-0"
 def test_rerouted_convolutions_give_the_same_values_and_gradients(kernel, stride, groups, size):
     layer = torch.nn.Conv2d(8, 8, kernel, stride, kernel // 2, groups=groups, bias=kernel == 1)
     maps = torch.randn(3, 8, *size).contiguous(memory_format=torch.channels_last).requires_grad_()
-    with AsMatrixProducts():
+    with Rerouted():
         rerouted = layer(maps)
     assert "Convolution" not in rerouted.grad_fn.name()
     ours, plain = (

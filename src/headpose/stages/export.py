@@ -29,7 +29,7 @@ def export(project: Project, plan: Plan, name: str) -> None:
     write_onnx(network, examples, folder / GRAPH)
 
     parts = read_json(project.manifest(job.protocol, "train"))["train"]
-    parts |= read_json(project.manifest(job.protocol, f"extra/{job.variant}"))
+    parts |= read_json(project.manifest(job.protocol, f"extra/{job.arm}"))
     models = {key: project.root / plan.models[each].folder for key, each in job.settings.models.items()}
     inherited = lineage.joint_lineage(models.values(), project)
     data = {

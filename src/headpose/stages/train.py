@@ -40,7 +40,7 @@ def train(project: Project, plan: Plan, name: str) -> None:
         machine = hardware.set_up(settings.device, settings.compile)
         torch.manual_seed(job.seed)
         network = starting_network(settings, models.get("init_from"))
-        extra_parts = read_json(project.manifest(job.protocol, f"extra/{job.variant}"))
+        extra_parts = read_json(project.manifest(job.protocol, f"extra/{job.arm}"))
         own = [
             training_faces(project, each, part, settings, models) for each, part in manifest["train"].items()
         ]

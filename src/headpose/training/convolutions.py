@@ -1,4 +1,4 @@
-"""Two kinds of convolution that a CPU trains faster as matrix products. The results are the same."""
+"""The convolutions that a CPU trains faster in another way, with the same results."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 
-class AsMatrixProducts(TorchFunctionMode):
+class Rerouted(TorchFunctionMode):
     """While it is active, reroutes convolutions of channels-last tensors. The network is not changed."""
 
     def __torch_function__(self, function: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -19,9 +19,13 @@ class AsMatrixProducts(TorchFunctionMode):
             kernel = weight.shape[-1]
             if groups == 1 and weight.shape[2:] == (1, 1) and (stride, padding) == ((1, 1), (0, 0)):
                 return F.linear(maps.permute(0, 2, 3, 1), weight.flatten(1), bias).permute(0, 3, 1, 2)
-            depthwise = groups == maps.shape[1] == len(weight) and bias is None and isinstance(padding, tuple)
-            if depthwise and max(maps.shape[2:]) <= 2 * kernel - 3:  # oneDNN has no fast gradient for these
-                return dense_depthwise(maps, weight, stride, padding, dilation)
+            if groups == maps.shape[1] == len(weight) and bias is None and isinstance(padding, tuple):
+                # oneDNN has no fast depthwise gradient on tiny maps, nor for most kernels in bfloat16.
+                tiny = max(maps.shape[2:]) <= 2 * kernel - 3
+                with torch.autocast("cpu", enabled=False):
+                    if tiny:
+                        return dense_depthwise(maps.float(), weight, stride, padding, dilation).to(maps.dtype)
+                    return function(maps.float(), *args[1:]).to(maps.dtype)
         return function(*args, **kwargs or {})
 
 

@@ -47,7 +47,8 @@ def set_up(device_name: str, compile: bool) -> Hardware:
     device = find_device(device_name)
     if device.type != "cuda":
         keep_freed_memory()
-        return Hardware(device)
+        native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")  # others emulate it
+        return Hardware(device, torch.bfloat16 if native else None)
     torch.backends.cudnn.benchmark = True
     card = torch.cuda.get_device_properties(device)
     has_compiler = any(map(shutil.which, ["gcc", "clang"]))

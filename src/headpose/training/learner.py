@@ -22,7 +22,7 @@ from headpose.study.plugins import choose
 from headpose.study.settings import Settings
 from headpose.training.augmentation import as_images
 from headpose.training.batch import Batch
-from headpose.training.convolutions import AsMatrixProducts
+from headpose.training.convolutions import Rerouted
 from headpose.training.hardware import Hardware
 from headpose.training.loader import FaceLoader
 from headpose.training.optimizers import build_optimizers
@@ -39,7 +39,7 @@ class Learner:
         self.network = network.to(hardware.device, memory_format=self.layout)  # type: ignore[call-overload]
         self.forward = torch.compile(network, dynamic=False) if hardware.compile else network
         reroute = hardware.device.type == "cpu" and self.layout == torch.channels_last
-        self.kernels = AsMatrixProducts if reroute else nullcontext
+        self.kernels = Rerouted if reroute else nullcontext
         self.loss = choose("loss", settings.loss, LOSSES)
         self.optimizers = build_optimizers(network, settings)
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.half == torch.float16)
@@ -117,7 +117,7 @@ class Learner:
 
     @torch.no_grad()
     def predict(self, faces: FaceLoader) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rotations, and their expected errors."""
+        """Return the rotations and their expected errors, in float32, as the model ships."""
 
         def outputs() -> list[tuple[Tensor, Tensor]]:
             batches = faces.batches(torch.arange(len(faces)), self.faces_at_once)
@@ -125,8 +125,7 @@ class Learner:
             return [self.network(each)[:2] for each in images]
 
         self.network.eval()
-        with self.hardware.autocast():
-            batches = self.with_fallbacks(outputs, len(faces))
+        batches = self.with_fallbacks(outputs, len(faces))
         self.network.train()
         matrices, log_errors = (torch.cat(each).cpu() for each in zip(*batches, strict=True))
         return rotations.project(matrices.numpy()), log_errors.exp().numpy()
