@@ -5,6 +5,7 @@ from headpose.geometry import rotations
 from headpose.inference.mtcnn import MTCNN
 from headpose.inference.mtcnn_graphs import write_graphs
 from headpose.rendering import scene
+from headpose.rendering.canvas import Camera
 from headpose.rendering.mesh import bust
 from headpose.rendering.raster import normals, rasterise
 
@@ -23,10 +24,10 @@ def draw(*squares):
 def screen_position(place, angles):
     """Where a place on the face appears, from the picture's centre: x right, y down."""
     mesh = bust()
-    camera = scene.Camera(
-        scene.head_to_camera(rotations.from_euler(angles)), np.zeros((3, 1)), distance=20, zoom=40
+    camera = Camera(
+        scene.head_to_camera(rotations.from_euler(angles)), np.zeros((3, 1)), distance=20, zoom=40, size=160
     )
-    return camera.project(mesh.points)[:2, mesh.nearest(np.array(place))] - scene.CANVAS / 2
+    return camera.project(mesh.points)[:2, mesh.nearest(np.array(place))] - 80
 
 
 NOSE, FOREHEAD = (0, -0.3, 1.2), (0, 0.8, 0.9)

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from headpose.rendering.paint import any_rgb, fractal, from_bytes, lettering, noise, pick
+from headpose.rendering.paint import any_rgb, bent, fractal, from_bytes, lettering, noise, pick
 
-SIDE = 128  # backdrops are painted at this size
+SIDE = 112  # backdrops are painted at this size
 
 
 def backdrop(rng: Generator, size: int) -> np.ndarray:
@@ -14,10 +14,22 @@ def backdrop(rng: Generator, size: int) -> np.ndarray:
     palette = any_rgb(rng, 6)
     canvas = np.tile(palette[0].astype(np.uint8), (SIDE, SIDE, 1))
     roughness = pick(rng, SCENES)(rng, canvas, palette)
+    if rng.random() < 0.35:
+        canvas = bent(rng, canvas)
     shading = np.exp(roughness * fractal(rng, (SIDE, SIDE)) + 0.2 * noise(rng, (SIDE, SIDE), 64))
-    light = from_bytes(canvas) * (shading * pick(rng, [(0.12, 0.07), (0.76, 1.0), (0.12, 1.8)]))
+    light = from_bytes(canvas) * (shading * pick(rng, [(0.06, 0.1), (0.79, 1.2), (0.15, 2.2)]))
     blur = 0.3 + 3 * rng.random() ** 2.5
-    return np.array([cv2.resize(cv2.GaussianBlur(channel, (0, 0), blur), (size, size)) for channel in light])
+    return np.array(
+        [
+            cv2.resize(cv2.GaussianBlur(channel, (2 * int(2 * blur) + 3,) * 2, blur), (size, size))
+            for channel in light
+        ]
+    )
+
+
+def over(figure: np.ndarray, behind: np.ndarray) -> np.ndarray:
+    """Lay a canvas's layers over a backdrop. Shapes: (4, H, W), (3, H, W) → (3, H, W)."""
+    return figure[:3] + behind * (1 - figure[3])
 
 
 def _wall(rng: Generator, canvas: np.ndarray, palette: np.ndarray) -> float:

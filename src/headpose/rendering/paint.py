@@ -25,7 +25,7 @@ def shade_of(rng: Generator, palette: ArrayLike, position: float) -> np.ndarray:
     """Return a colour near `position`, from 0 to 1, along a palette of 8-bit colours."""
     colours = np.array(palette)
     nearness = (1 - np.abs(np.arange(len(colours)) - position * (len(colours) - 1))).clip(0)
-    return linear(nearness @ colours * rng.normal(1, 0.025, 3))
+    return linear(nearness @ colours * rng.normal(1, 0.018, 3))
 
 
 def from_bytes(picture: np.ndarray) -> np.ndarray:
@@ -36,12 +36,23 @@ def from_bytes(picture: np.ndarray) -> np.ndarray:
 def any_rgb(rng: Generator, *count: int) -> np.ndarray:
     """Return random 8-bit colours. Most are muted, as in photographs. Shape: (*count, 3)."""
     grey, vividness = rng.random((2, *count, 1))
-    return ((10 + 220 * grey) * (1 + vividness**2 * rng.uniform(-0.9, 0.3, (*count, 3)))).clip(0, 255)
+    hue = rng.normal([0.25, 0], [0.7, 0.3], (*count, 2)) @ [
+        [0.7, -0.05, -0.8],
+        [0.5, -0.8, 0.5],
+    ]  # most are warm or cold
+    return ((12 + 225 * grey) * np.exp(1.3 * vividness**2 * (hue - hue.max(axis=-1, keepdims=True)))).clip(
+        0, 255
+    )
 
 
 def any_colour(rng: Generator) -> np.ndarray:
     """Return a random colour in linear light. Shape: (3, 1, 1)."""
     return linear(any_rgb(rng))
+
+
+def plain(colour: np.ndarray) -> np.ndarray:
+    """Return a texture of one colour."""
+    return np.tile(colour, (1, 2, 2))
 
 
 def pick[T](rng: Generator, table: Sequence[tuple[float, T]]) -> T:
@@ -52,13 +63,21 @@ def pick[T](rng: Generator, table: Sequence[tuple[float, T]]) -> T:
 
 def noise(rng: Generator, shape: tuple[int, ...], width: float, height: float | None = None) -> np.ndarray:
     """Return smooth noise of deviation 1, whose grains have about this size in texels."""
-    top, left = (int(rng.random() * (NOISE_SIZE - side)) for side in shape)
-    return _noise_sheet(width, height or width)[top : top + shape[0], left : left + shape[1]]
+    return _cut(rng, _noise_sheet(width, height or width), shape)
 
 
 def fractal(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Return noise of deviation 1 with grains of every size, as in a photograph."""
-    return sum((noise(rng, shape, width) for width in (3, 6, 12, 32)), noise(rng, shape, 1.5)) * 0.45
+    return _cut(rng, _fractal_sheet(), shape)
+
+
+def bent(rng: Generator, picture: np.ndarray) -> np.ndarray:
+    """Bend the straight lines of a picture. Shape: (H, W, 3)."""
+    row, column = np.indices(picture.shape[:2], np.float32)
+    reach = 0.5 + 6 * rng.random() ** 2
+    column += reach * noise(rng, row.shape, 32)
+    row += reach * noise(rng, row.shape, 32)
+    return cv2.remap(picture, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 def lettering(rng: Generator, canvas: np.ndarray, rgb: np.ndarray) -> None:
@@ -71,7 +90,8 @@ def lettering(rng: Generator, canvas: np.ndarray, rgb: np.ndarray) -> None:
 
 def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
     """Return 0 at `zero`, 1 at `one`, and a straight line between."""
-    return ((values - np.float32(zero)) / np.float32(one - zero)).clip(0, 1)
+    line = (values - np.float32(zero)) * np.float32(1 / (one - zero))
+    return line.clip(0, 1, out=line)
 
 
 def coat(image: np.ndarray, colour: np.ndarray, opacity: np.ndarray) -> None:
@@ -81,7 +101,7 @@ def coat(image: np.ndarray, colour: np.ndarray, opacity: np.ndarray) -> None:
 
 def fabric(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Return cloth with folds: plain, striped, checked, blotched or printed. Shape: (3, H, W)."""
-    ground, ink = any_rgb(rng, 2) * pick(rng, [(0.8, 1.0), (0.2, 0.25)])
+    ground, ink = any_rgb(rng, 2) * pick(rng, [(0.87, 1.0), (0.13, 0.3)])
     canvas = np.tile(ground.astype(np.uint8), (*shape, 1))
     pattern = pick(rng, [(0.55, ""), (0.07, "-"), (0.05, "|"), (0.08, "-|"), (0.15, "*"), (0.1, "a")])
     period, share = rng.uniform(4, 24), rng.uniform(0.15, 0.5)
@@ -94,9 +114,21 @@ def fabric(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
         canvas[noise(rng, shape, int(rng.choice([3, 6, 12, 24]))) > 2 * share] = ink
     if pattern == "a":
         lettering(rng, canvas, 255 - ground)
-    folds = np.abs(noise(rng, shape, *pick(rng, [(2, (16, 64)), (1, (64, 16)), (1, (32, 32))])))
+    if pattern:
+        canvas = bent(rng, canvas)
+    folds = np.abs(noise(rng, shape, *pick(rng, [(2, (12, 48)), (1, (48, 12)), (1, (24, 24))])))
     weave = 0.15 * rng.random() * noise(rng, shape, 1.5) + 0.15 * noise(rng, shape, 6, 16)
-    return from_bytes(canvas) * np.exp(weave + rng.uniform(0.1, 0.7) * (0.7 - folds))
+    return from_bytes(canvas) * np.exp(weave + rng.uniform(0.1, 0.9) * (0.7 - folds))
+
+
+def _cut(rng: Generator, sheet: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    top, left = (int(rng.random() * (NOISE_SIZE - side)) for side in shape)
+    return sheet[top : top + shape[0], left : left + shape[1]]
+
+
+@cache
+def _fractal_sheet() -> np.ndarray:
+    return np.sum([_noise_sheet(width, width) for width in (1.5, 3, 6, 12, 32)], axis=0) * 0.45
 
 
 @cache

@@ -1,40 +1,85 @@
-"""What makes a render a photograph: clutter behind and before the head, and the camera's response."""
+"""What a camera does to light: its lens, its sensor, and the processing after it."""
+
+from functools import cache
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from headpose.rendering.paint import any_colour, coat, noise
+from headpose.rendering.paint import noise, pick
+
+WHITEST = 2.5  # the sensor clips at this much light
+LEVELS = np.linspace(0, 1, 256) ** 2 * WHITEST  # the light of each raw level
+LUMA = np.array([0.3, 0.6, 0.1])
 
 
-def occlude(rng: Generator, image: np.ndarray, skin: np.ndarray) -> None:
-    """Reach up to the face with the fingers of a hand, or with something held."""
-    size = image.shape[1]
-    fingers = 4 if rng.random() < 0.65 else 1
-    thickness = int(size * (0.06 if fingers > 1 else rng.uniform(0.04, 0.3)))
-    colour = skin * rng.uniform(0.5, 1.1) if fingers > 1 else any_colour(rng)
-    tip, angle = rng.normal([0.47, 0.68], [0.18, 0.07]) * size + (0, thickness / 2), rng.normal(0, 0.6)
-    along, across = np.array([np.sin(angle), np.cos(angle)]), np.array([np.cos(angle), -np.sin(angle)])
-    mask = np.zeros((size, size), np.float32)
-    for finger in range(fingers):
-        start = tip + size * (0.07 * finger * across + rng.uniform(0, 0.04) * along)
-        ends = np.array([start, tip + size * (0.1 * across + along)], np.int32)
-        cv2.polylines(mask, [ends], False, 1, thickness)
-    coat(image, colour * cv2.blur(mask, (7, 7)) ** 2, mask)
+def develop(rng: Generator, light: np.ndarray, size: int, grey: bool = False) -> np.ndarray:
+    """Turn linear light into a clean 8-bit RGB picture. Shape: (3, H, W) → (size, size, 3)."""
+    flare = 0.012 * rng.random() ** 2
+    uneven = np.exp(0.25 * rng.random() * noise(rng, light.shape[1:], 64))
+    image = cv2.GaussianBlur(cv2.merge(list(light * uneven + flare)), (3, 3), rng.uniform(0.35, 0.6))
+    image = cv2.resize(image, (size, size))
+
+    saturation = 0 if rng.random() < 0.09 or grey else rng.uniform(0.7, 1.25)
+    cast = rng.laplace(0, [0.11, 0.035]) @ [[0.6, 0, -1.2], [0.5, -1, 0.8]]  # warm or cold, pink or green
+    mixing = saturation * np.eye(3) + (1 - saturation) * LUMA
+    if saturation or not (grey or rng.random() < 0.75):  # some grey pictures are toned
+        mixing *= np.exp(cast)[:, None]
+    exposure = np.exp(rng.normal(-0.3, 0.3)) * pick(rng, [(0.92, 1.0), (0.05, 0.35), (0.03, 1.8)])
+    image = cv2.transform(image, mixing * exposure / WHITEST)
+    raw = cv2.convertScaleAbs(cv2.sqrt(np.maximum(image, 0, out=image)), alpha=255)
+    return cv2.LUT(raw, _tone_curve(rng))
 
 
-def develop(rng: Generator, image: np.ndarray, size: int) -> np.ndarray:
-    """Turn linear light into an 8-bit RGB picture. Shape: (3, H, W) → (size, size, 3)."""
-    blur = rng.uniform(0.45, 0.8)
-    light = np.array([cv2.resize(cv2.GaussianBlur(channel, (3, 3), blur), (size, size)) for channel in image])
-    light *= np.exp(0.3 * rng.random() * noise(rng, (size, size), 48))  # light falls unevenly
+def degrade(rng: Generator, picture: np.ndarray, face: float) -> np.ndarray:
+    """Add the faults of real pictures. `face` is the size of a face in this one, in pixels."""
+    size = len(picture)
+    if rng.random() < 0.07:
+        picture = cv2.filter2D(picture, -1, _streak(rng, face))
+    if rng.random() < 0.08:  # glare, or a soft focus
+        picture = cv2.addWeighted(picture, 0.7, cv2.blur(picture, (size // 8,) * 2), 0.35, rng.uniform(0, 30))
+    if rng.random() < 0.25:  # a small face, down to 12 pixels
+        small = round(size * (12 / face) ** (rng.random() ** 1.6))
+        picture = cv2.resize(picture, (small, small), interpolation=cv2.INTER_AREA)
+    if rng.random() < 0.35:
+        sharpening = rng.uniform(0.3, 1.3)
+        blurred = cv2.GaussianBlur(picture, (5, 5), rng.uniform(0.8, 2))
+        picture = cv2.addWeighted(picture, 1 + sharpening, blurred, -sharpening, 0)
+    top, left = rng.integers(len(picture), size=2)
+    grain = _grain(len(picture) // 256 + 1, rng.random() < 0.5)[top:, left:][: len(picture), : len(picture)]
+    strength = 0.03 + 0.4 * rng.random() ** 5
+    picture = cv2.addWeighted(picture, 1, grain, strength, -128 * strength)
+    if rng.random() < 0.3:
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25 if len(picture) == size else 55, 85))]
+        picture = np.asarray(cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_COLOR))
+    picture = cv2.resize(
+        picture, (size, size), interpolation=pick(rng, [(2, cv2.INTER_LINEAR), (1, cv2.INTER_CUBIC)])
+    )
+    for _ in range(pick(rng, [(0.87, 0), (0.1, 1), (0.03, 2)])):  # a crop is black beyond the image's edge
+        np.rot90(picture, rng.integers(4))[: max(round(size / 2 - face * rng.uniform(0.4, 1)), 0)] = 0
+    return picture
 
-    saturation = 0 if rng.random() < 0.1 else rng.uniform(0.7, 1.2)
-    balance = rng.normal(1, 0.05, 3) * np.exp(rng.laplace(0.03, 0.12) * np.array([0.6, 0, -1.4]))
-    mixing = saturation * np.diag(balance) + (1 - saturation) * np.array([0.3, 0.6, 0.1])
-    light = np.tensordot(mixing.astype(np.float32), light, 1).clip(1e-5)
-    knee = rng.uniform(0, 0.5)  # highlights roll off
-    light = light * ((1 + knee) / (1 + knee * light))
-    levels = cv2.pow(light.reshape(3, -1), 1 / rng.uniform(1.4, 2.2)).reshape(light.shape)
-    grain = 0.015 * rng.random() * noise(rng, (size, size), 1)
-    return np.dstack(list((255 * (levels + grain)).clip(0, 255).astype(np.uint8)))
+
+def _tone_curve(rng: Generator) -> np.ndarray:
+    knee = rng.uniform(0.05, 0.7)  # highlights roll off
+    levels = (LEVELS * (1 + 0.8 * knee) / (1 + knee * LEVELS)).clip(0, 1) ** (1 / rng.uniform(1.6, 2.3))
+    levels += rng.uniform(-0.1, 0.7) * (levels**2 * (3 - 2 * levels) - levels)  # contrast
+    black = 0.12 * rng.random() ** 6
+    return (255 * (black + (1 - black) * levels)).round().astype(np.uint8)
+
+
+def _streak(rng: Generator, face: float) -> np.ndarray:
+    """Return the kernel of a blur by motion."""
+    reach = max(round(face * rng.uniform(0.02, 0.07)), 1)
+    turn = rng.normal(0, 0.9)
+    x, y = round(reach * np.cos(turn)), round(reach * np.sin(turn))
+    kernel = np.zeros((2 * reach + 1,) * 2, np.float32)
+    cv2.line(kernel, (reach - x, reach - y), (reach + x, reach + y), 1)
+    return kernel / kernel.sum()
+
+
+@cache
+def _grain(tiles: int, coloured: bool) -> np.ndarray:
+    """Return sensor noise around the level 128, twice as wide as `tiles` times 256 pixels."""
+    grain = np.random.default_rng(0).normal(128, 30, (512, 512, 3 if coloured else 1))
+    return np.tile(grain.clip(0, 255).astype(np.uint8), (tiles, tiles, 1 if coloured else 3))

@@ -26,6 +26,11 @@ def rasterise(screen: np.ndarray, quads: np.ndarray, depth: np.ndarray) -> Fragm
     `screen` is (3, N): column, row and depth, with pixel centres at whole numbers.
     """
     size = len(depth)
+    x, y = screen[:2].take(quads, axis=1)
+    facing = (x[3] - x[1]) * (y[2] - y[0]) > (x[2] - x[0]) * (y[3] - y[1]) - 1  # or nearly: a quad can bend
+    quads = quads.compress(
+        facing & (np.ceil(y.min(axis=0)).clip(0) <= y.max(axis=0).clip(None, size)), axis=1
+    )
     triangles = np.hstack([quads[:3], quads[[0, 2, 3]]])
     x, y = screen[:2].take(triangles, axis=1)
     area = (x[2] - x[0]) * (y[1] - y[0]) - (x[1] - x[0]) * (y[2] - y[0])
@@ -56,13 +61,14 @@ def rasterise(screen: np.ndarray, quads: np.ndarray, depth: np.ndarray) -> Fragm
     return Fragments(pixels[seen], z[seen], triangles.take(span, axis=1), weights)
 
 
-def normals(points: np.ndarray, quads: np.ndarray) -> np.ndarray:
-    """Return the vertices' unit normals. Shape: (3, N)."""
+def normals(points: np.ndarray, quads: np.ndarray, twins: np.ndarray | None = None) -> np.ndarray:
+    """Return the vertices' unit normals. Each shares that of its twin, across a seam. Shape: (3, N)."""
     a, b, c, d = points.take(quads, axis=1).swapaxes(0, 1)
     u, v = c - a, d - b
     faces = u[NEXT] * v[PREVIOUS] - u[PREVIOUS] * v[NEXT]  # np.cross takes longer
-    sums = [np.bincount(quads.ravel(), component, points.shape[1]) for component in np.tile(faces, 4)]
-    return unit(np.array(sums, np.float32))
+    corners = (quads if twins is None else twins.take(quads)).ravel()
+    sums = np.array([np.bincount(corners, part, points.shape[1]) for part in np.tile(faces, 4)], np.float32)
+    return unit(sums if twins is None else sums.take(twins, axis=1))
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Pose a person before a camera and take their pictures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -8,21 +8,22 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from headpose.geometry import rotations
-from headpose.geometry.crop import bounds
-from headpose.rendering import photo, skin
-from headpose.rendering.backdrop import backdrop
-from headpose.rendering.light import Lighting, random_lighting
-from headpose.rendering.paint import fabric, shade_of
+from headpose.geometry.crop import bounds, face_size
+from headpose.rendering import hands, light, photo, skin
+from headpose.rendering.backdrop import backdrop, over
+from headpose.rendering.canvas import Camera, Canvas, Shoulders
+from headpose.rendering.empty import headless
+from headpose.rendering.look import Look, random_look
+from headpose.rendering.paint import pick
 from headpose.rendering.person import Person, landmarks, random_expression, random_person
 from headpose.rendering.poses import Pose, Turns, random_pose, upright_pose
-from headpose.rendering.raster import normals, rasterise
-from headpose.rendering.surface import Surface
-from headpose.rendering.wear import random_haircut, random_wear
+from headpose.rendering.surface import Strands
 
 VIEWS_PER_PERSON = 4
+VIEWS_PER_LOOK = 2
 SIZE = 160
 CANVAS = 192  # drawn larger, then shrunk, for smooth edges
-NECK = np.array([[0], [-0.9], [-0.3]], np.float32)  # where the head turns on the shoulders
+FACES_ACROSS = 2.2  # the picture's side, in face sizes
 MESH_PITCH = -6  # the label that 300W-LP would give the mesh as it stands
 LEVEL = rotations.from_euler([0, -MESH_PITCH, 0]) @ np.diag([1, -1, -1])
 
@@ -35,71 +36,42 @@ class View:
     landmarks: np.ndarray  # (21, 2) pixels, those of `geometry.face`
 
 
-@dataclass(frozen=True)
-class Camera:
-    rotation: np.ndarray  # (3, 3), from the head's frame to the camera's
-    target: np.ndarray  # (3, 1), the point of the head's frame at the picture's centre
-    distance: float
-    zoom: float  # canvas pixels to a decimetre at the target
-
-    def project(self, points: np.ndarray) -> np.ndarray:
-        """Return the column, row and depth of points on the canvas. Shape: (3, N)."""
-        screen = self.rotation @ (points - self.target)
-        screen[:2] = screen[:2] * (self.zoom / (1 + screen[2] / self.distance)) + (CANVAS - 1) / 2
-        return screen
-
-
 def render_person(seed: int, person: int, turns: Turns = "front") -> list[View]:
-    """Return the views of one person. The same arguments give the same views."""
+    """Return the views of one person, with the faults of photographs. Equal arguments give equal views."""
     rng = np.random.default_rng([seed, person])
     sitter = random_person(rng)
     complexion = skin.random_complexion(rng, sitter)
-    return [_render_view(rng, sitter, complexion, random_pose(rng, turns)) for _ in range(VIEWS_PER_PERSON)]
+    views: list[View] = []
+    figures: list[np.ndarray] = []
+    for number in range(VIEWS_PER_PERSON):
+        if number % VIEWS_PER_LOOK == 0:
+            look = random_look(rng, sitter, complexion)
+        pose, lamps = random_pose(rng, turns), pick(rng, light.KINDS)
+        held = hands.in_the_way(rng, skin.skin_colour(rng, sitter.pigment)) if rng.random() < 0.17 else []
+        figure, marks = _figure(rng, sitter, replace(look, layers=[*look.layers, *held]), pose, lamps)
+        behind = backdrop(rng, CANVAS) * lamps.background
+        if figures and rng.random() < 0.2:
+            behind = over(_bystander(rng, figures[0]), behind)
+        image = photo.develop(rng, over(figure, behind), SIZE, grey=lamps.infrared)
+        views.append(_view(photo.degrade(rng, image, SIZE / FACES_ACROSS), pose, marks))
+        figures.append(figure)
+    return views
 
 
 def render_pose(seed: int, person: int, angles: ArrayLike) -> View:
-    """Return a person at a yaw, pitch and roll. Only the pose depends on those, so views make a film."""
+    """Return a clear portrait at a yaw, pitch and roll. All else stays the same, so views make a film."""
     rng = np.random.default_rng([seed, person])
     sitter = random_person(rng)
+    look = random_look(rng, sitter, skin.random_complexion(rng, sitter))
     pose = upright_pose(rotations.from_euler(angles))
-    return _render_view(rng, sitter, skin.random_complexion(rng, sitter), pose)
+    figure, marks = _figure(rng, sitter, look, pose, light.DAYLIGHT)
+    return _view(photo.develop(rng, over(figure, backdrop(rng, CANVAS)), SIZE), pose, marks)
 
 
 def render_empty(seed: int, number: int, size: int) -> np.ndarray:
     """Return an RGB picture without a head, at the scale of a face's crop. Shape: (size, size, 3)."""
     rng = np.random.default_rng([seed, number, 1])
-    image = backdrop(rng, size) if rng.random() < 0.7 else fabric(rng, (size, size))
-    if rng.random() < 0.2:
-        photo.occlude(rng, image, shade_of(rng, skin.SKINS, rng.random()))
-    return photo.develop(rng, image, size)
-
-
-def _render_view(rng: Generator, person: Person, complexion: np.ndarray, pose: Pose) -> View:
-    """Photograph a person with a random expression, style, light and background."""
-    rotation = head_to_camera(pose.head)
-    torso = rotation.T @ head_to_camera(pose.torso)
-
-    # Half of the sitters look towards the lens, as far as their eyes turn.
-    gaze = (rng.normal(0, [0.15, 0.08]) - (rng.random() < 0.5) * rotation[2, :2]).clip(
-        [-0.5, -0.3], [0.5, 0.25]
-    )
-    points = random_expression(rng, person, gaze[1])
-    haircut = random_haircut(rng, person)
-    texture = skin.random_texture(rng, person, complexion, haircut)
-    body = skin.bust_surface(rng, person, points, gaze, texture)
-
-    camera = _frame(rng, rotation, landmarks(points))
-    lighting = random_lighting(rng, (rotation.T @ pose.room).astype(np.float32), -rotation.T[:, 2:])
-    image = backdrop(rng, CANVAS)
-    depth = np.full((CANVAS, CANVAS), np.inf, np.float32)
-    for surface in [body, *random_wear(rng, person, haircut)]:
-        _draw(image, depth, surface, torso, camera, lighting)
-    if rng.random() < 0.2:
-        photo.occlude(rng, image, skin.skin_colour(rng, person))
-
-    marks = (camera.project(landmarks(points))[:2].T + 0.5) * SIZE / CANVAS
-    angles = tuple(rotations.to_euler(pose.head).tolist())
-    return View(photo.develop(rng, image, SIZE), angles, tuple(bounds(marks).tolist()), marks)
+    return photo.degrade(rng, photo.develop(rng, headless(rng, size), size), size / 1.3)
 
 
 def head_to_camera(rotation: np.ndarray) -> np.ndarray:
@@ -107,46 +79,60 @@ def head_to_camera(rotation: np.ndarray) -> np.ndarray:
     return (rotation @ LEVEL).astype(np.float32)
 
 
+def _view(image: np.ndarray, pose: Pose, marks: np.ndarray) -> View:
+    angles = tuple(rotations.to_euler(pose.head).tolist())
+    return View(image, angles, tuple(bounds(marks).tolist()), marks)
+
+
+def _figure(
+    rng: Generator, person: Person, look: Look, pose: Pose, lamps: light.Lamps
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw a person with a random expression. Return the canvas's layers, and the picture's landmarks."""
+    rotation = head_to_camera(pose.head)
+    shrug = np.array([[0], [rng.uniform(-0.1, 0.3)], [rng.uniform(-0.25, 0)]], np.float32)
+    shoulders = Shoulders(rotation.T @ head_to_camera(pose.torso), shrug)
+    expression = random_expression(rng, person, _gaze(rng, rotation, shoulders))
+    marks = landmarks(expression.points)
+    camera = _frame(rng, rotation, marks)
+    canvas = Canvas(
+        camera, light.random_lighting(rng, lamps, rotation.T @ pose.room, -rotation.T[:, 2:]), shoulders
+    )
+    for layer in [skin.with_expression(look.bust, expression, lamps.infrared), *look.layers]:
+        if isinstance(layer, Strands):
+            canvas.draw_strands(layer)
+        else:
+            canvas.draw(layer)
+    figure = canvas.finish()
+    figure[:3] *= 1 + 1.6 * rng.random() * person.pigment**2  # a camera exposes for the skin
+    return figure, (camera.project(marks)[:2].T + 0.5) * SIZE / CANVAS
+
+
+def _gaze(rng: Generator, rotation: np.ndarray, shoulders: Shoulders) -> np.ndarray:
+    """Look at the lens, further the way that the neck turns, or ahead. Return x and y of a unit vector."""
+    aim = pick(
+        rng, [(0.42, -rotation[2, :2]), (0.33, -0.45 * shoulders.rotation[:2, 2]), (0.25, np.zeros(2))]
+    )
+    return rng.normal(aim, [0.11, 0.07]).clip([-0.5, -0.4], [0.5, 0.3])
+
+
 def _frame(rng: Generator, rotation: np.ndarray, marks: np.ndarray) -> Camera:
-    """Aim at the landmarks' box, and show about 2.2 times its size."""
+    """Aim at the landmarks' box, from a selfie's distance to a long lens's."""
     turned = rotation @ marks
-    low, high = turned.min(axis=1, keepdims=True), turned.max(axis=1, keepdims=True)
-    zoom = CANVAS / (rng.uniform(2.15, 2.25) * np.sqrt((high - low)[:2].prod()))
-    return Camera(rotation, rotation.T @ (low + high) / 2, 1 / rng.uniform(0.005, 0.08), float(zoom))
+    centre = (turned.min(axis=1, keepdims=True) + turned.max(axis=1, keepdims=True)) / 2
+    distance = 1 / rng.uniform(*pick(rng, [(0.6, (0.005, 0.08)), (0.3, (0.08, 0.15)), (0.1, (0.15, 0.28))]))
+    distance += 25 * max(float(rotation[2, 2]), 0)  # nobody takes a close-up of the back of a head
+    camera = Camera(rotation, rotation.T @ centre, distance, zoom=1, size=CANVAS)
+    face = face_size(bounds(camera.project(marks)[:2].T))
+    return replace(camera, zoom=CANVAS / (FACES_ACROSS * rng.uniform(0.98, 1.02) * face))
 
 
-def _draw(
-    image: np.ndarray,
-    depth: np.ndarray,
-    surface: Surface,
-    torso: np.ndarray,
-    camera: Camera,
-    lighting: Lighting,
-) -> None:
-    """Add a surface to the image and its depth buffer. `torso` turns the shoulders in the head's frame."""
-    points = surface.points + surface.on_torso * (torso @ (surface.points - NECK) + NECK - surface.points)
-    diffuse, highlight = lighting.shade(normals(points, surface.quads), surface.exposure)
-    vertices = np.vstack(
-        [surface.texels, diffuse * surface.tint, highlight * surface.gloss], dtype=np.float32
+def _bystander(rng: Generator, figure: np.ndarray) -> np.ndarray:
+    """Move the figure of another view to one side, and a little way off."""
+    scale, side = rng.uniform(0.55, 1.05), rng.choice([-1, 1])
+    centre = CANVAS * (0.5 + np.array([side * rng.uniform(0.33, 0.55), rng.normal(0, 0.15)]))
+    move = np.column_stack([scale * np.eye(2), centre - scale * CANVAS / 2])
+    blur = (int(rng.integers(1, 6)),) * 2
+    moved = (
+        cv2.warpAffine(layer, move, (CANVAS, CANVAS), borderMode=cv2.BORDER_REPLICATE) for layer in figure
     )
-
-    fragments = rasterise(camera.project(points), surface.quads, depth)
-    values = fragments.interpolate(vertices)
-    _, rows, columns = surface.texture.shape
-    texel = values[1].astype(np.intp).clip(0, rows - 1) * columns + values[0].astype(np.intp).clip(
-        0, columns - 1
-    )
-    colour = surface.texture.reshape(3, -1).take(texel, axis=1) * values[2:5] + values[5]
-
-    solid: np.ndarray | slice = slice(None)
-    if surface.opacity is not None:
-        opacity = surface.opacity.take(texel)
-        solid = opacity > 0.5
-        cover = np.zeros_like(depth)
-        cover.ravel()[fragments.pixels] = opacity
-        image *= 1 - 0.6 * cv2.blur(cover, (11, 11), anchor=(5, 8)) * np.isfinite(depth)  # a contact shadow
-        behind = image.reshape(3, -1).take(fragments.pixels, axis=1)
-        colour = behind + (colour - behind) * opacity
-    for channel, drawn in zip(image.reshape(3, -1), colour, strict=True):
-        channel[fragments.pixels] = drawn
-    depth.ravel()[fragments.pixels[solid]] = fragments.depth[solid]
+    return np.array([cv2.blur(layer, blur) for layer in moved])
