@@ -12,7 +12,7 @@ from support import read_heads
 
 from headpose.datasets import lineage, shards
 from headpose.datasets.parts import kept
-from headpose.evaluation.distillation import distilled_labels
+from headpose.evaluation.model_labels import distilled_labels
 from headpose.evaluation.scoring import Scorer, rotations_of
 from headpose.geometry import rotations
 from headpose.inference.card import WEIGHTS, Card

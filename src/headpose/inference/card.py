@@ -6,6 +6,7 @@ from typing import Any
 
 from headpose.errors import HeadposeError
 from headpose.geometry.crop import Crop
+from headpose.geometry.offset import Offset
 from headpose.storage.files import digest, file_digest, read_json, write_json
 
 FORMAT, OLDEST = 3, 2
@@ -32,6 +33,7 @@ class Card:
     multiply_accumulates: int
     epoch: int
     validation_geodesic: float
+    offset: Offset = field(default_factory=Offset)  # to add to the graph's rotations
     study: str | None = None  # of the built-in model: the one that rebuilds it
     origins: dict[str, dict[str, str]] = field(
         default_factory=dict
@@ -71,7 +73,9 @@ class Card:
             if not OLDEST <= fields["format"] <= FORMAT:
                 remedy = "Upgrade headpose to read it." if fields["format"] > FORMAT else "Train it again."
                 raise HeadposeError(f"{path} has format {fields['format']}. {remedy}")
-            return cls(**fields | {"crop": Crop(**fields["crop"])})
+            return cls(
+                **fields | {"crop": Crop(**fields["crop"]), "offset": Offset(**fields.get("offset", {}))}
+            )
         except (ValueError, TypeError, KeyError) as error:
             raise HeadposeError(f"{path} is damaged ({error}). Copy the model folder again.") from None
 

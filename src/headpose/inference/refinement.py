@@ -51,11 +51,12 @@ class PoseReader:
         """Bring an answer from the crop's frame into the image's."""
         rotation = window.rotation @ rotation
         if landmarks is None:
-            return Sighting(rotation, float(error), window)
+            return Sighting(self.card.offset.added(rotation), float(error), window)
         landmarks = self.card.crop.to_image(landmarks, window)
         right, down = rotation[:2, 1].tolist()
         turn = math.atan2(-right, down) if math.hypot(right, down) > LEANING else window.turn
-        return Sighting(rotation, float(error), Window.around(landmarks, turn), landmarks, float(presence))
+        rotation, window = self.card.offset.added(rotation), Window.around(landmarks, turn)
+        return Sighting(rotation, float(error), window, landmarks, float(presence))
 
     def refine(self, views: Sequence[View]) -> list[Sighting]:
         """Look again through each window that the network moves, until it stays."""

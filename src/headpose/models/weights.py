@@ -19,6 +19,7 @@ class Training(NamedTuple):
     commit: str | None
     epoch: int
     validation_geodesic: float
+    offset: dict[str, list[float]]
 
 
 def starting_network(settings: Settings, start: Path | None) -> PoseNetwork:

@@ -7,6 +7,7 @@ import torch
 
 from headpose.datasets import formats, lineage, shards
 from headpose.datasets.parts import Part, select
+from headpose.geometry.offset import Offset
 from headpose.inference.card import GRAPH, HEADS, WEIGHTS, Card
 from headpose.inference.mtcnn_graphs import write_graphs
 from headpose.models.network import PoseNetwork
@@ -53,7 +54,7 @@ def export(project: Project, plan: Plan, name: str) -> None:
         origins={uri: found for uri in job.settings.models.values() if (found := plan.models[uri].origin)},
         parameters=parameters,
         multiply_accumulates=multiply_accumulates,
-        **training._asdict(),
+        **training._asdict() | {"offset": Offset(**training.offset)},
     ).save(folder)
 
 

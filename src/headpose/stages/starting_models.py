@@ -22,12 +22,12 @@ def resolve_model(project: Project, plan: Plan, model: str, fetch: Callable[[str
             card.verified(source, name)
         copy = keep_copy(project, {each.name: each for each in source.glob("[!.]*") if each.is_file()})
     folder = project.root / copy
-    network = digest([astuple(card.crop), file_digest(folder / GRAPH)])
+    network = digest([astuple(card.crop), astuple(card.offset), file_digest(folder / GRAPH)])
 
     return ResolvedModel(
         seen_whole=project.seen_whole().get(card.fingerprint, []),
         folder=copy,
-        weights=digest([file_digest(file) for file in sorted(folder.glob("*.safetensors"))]),
+        weights=digest([network, *map(file_digest, sorted(folder.glob("*.safetensors")))]),
         network=network,
         origin=origin,
     )

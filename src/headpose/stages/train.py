@@ -2,25 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
+from dataclasses import asdict
 from importlib.util import find_spec
-from pathlib import Path
 
 import pandas as pd
 import torch
 
-from headpose.datasets import shards
-from headpose.datasets.decoded import DecodedFaces, decode_once
-from headpose.datasets.parts import Part, select
-from headpose.evaluation.distillation import distilled_labels, with_landmarks
-from headpose.geometry.crop import Crop
 from headpose.models.weights import Training, save_weights, starting_network
-from headpose.stages.housekeeping import decoded_file, drop_unused_faces
+from headpose.stages.housekeeping import drop_unused_faces
+from headpose.stages.job_faces import job_faces
 from headpose.stages.work import Work
-from headpose.storage.files import read_json, write_csv
+from headpose.storage.files import write_csv
 from headpose.study.plan import Plan
 from headpose.study.project import History, Project
-from headpose.study.settings import Settings
 from headpose.training import hardware
 from headpose.training.checkpoints import Checkpoints, checkpoint_location
 from headpose.training.learner import Learner
@@ -31,7 +25,7 @@ from headpose.training.schedule import Schedule
 
 def train(project: Project, plan: Plan, name: str) -> None:
     job, key = plan.study.job(name), Work("train", name).key_in(project)
-    settings, manifest = job.settings, read_json(project.manifest(job.protocol, "train"))
+    settings = job.settings
     models = {role: project.root / plan.models[each].folder for role, each in settings.models.items()}
     if settings.weights_file:
         settings = settings.model_copy(update={"weights": str(project.root / plan.weights[settings.weights])})
@@ -40,16 +34,8 @@ def train(project: Project, plan: Plan, name: str) -> None:
         machine = hardware.set_up(settings.device, settings.compile)
         torch.manual_seed(job.seed)
         network = starting_network(settings, models.get("init_from"))
-        extra_parts = read_json(project.manifest(job.protocol, f"extra/{job.arm}"))
-        own = [
-            training_faces(project, each, part, settings, models) for each, part in manifest["train"].items()
-        ]
-        extra = [training_faces(project, each, part, settings, {}) for each, part in extra_parts.items()]
-        faces = FaceLoader(own + extra, machine.device)
-        held_out = [
-            decode(project, each, part, settings.crop)[0] for each, part in manifest["validation"].items()
-        ]
-        validation = FaceLoader(held_out, machine.device)
+        own, extra, held_out, offset = job_faces(project, job, models)
+        faces, validation = FaceLoader(own + extra, machine.device), FaceLoader(held_out, machine.device)
         schedule = Schedule(settings, *(sum(len(each.rotations) for each in side) for side in (own, extra)))
         learner, checkpoints = (
             Learner(network, settings, machine),
@@ -59,7 +45,9 @@ def train(project: Project, plan: Plan, name: str) -> None:
 
         network.cpu().load_state_dict(run.best_weights)
         network.error_head.rescale(run.best["val_geodesic"] / run.best["val_uncalibrated_error"])
-        facts = Training(key, project.commit(), int(run.best["epoch"]), run.best["val_geodesic"])
+        facts = Training(
+            key, project.commit(), int(run.best["epoch"]), run.best["val_geodesic"], asdict(offset)
+        )
         examples = validation.read(torch.arange(min(len(validation), 8))).numpy()
         save_weights(project.weights(name), network, facts, examples)
         on_epoch(run.history)
@@ -76,22 +64,3 @@ def curves(
     from headpose.registry.curves import live_curves
 
     return live_curves(project, study, job, key)
-
-
-def decode(project: Project, name: str, part: Part, crop: Crop) -> tuple[DecodedFaces, pd.DataFrame]:
-    labels = select(shards.read_labels(prepared := project.prepared(name)), part)
-    return decode_once(prepared, labels, crop, decoded_file(project, part["hash"], crop)), labels
-
-
-def training_faces(
-    project: Project, name: str, part: Part, settings: Settings, models: dict[str, Path]
-) -> DecodedFaces:
-    """Decode a part, with what the teacher and the starting model add to its labels."""
-    faces, labels = decode(project, name, part, settings.training_crop)
-    if teacher := models.get("teacher"):
-        faces = replace(faces, rotations=distilled_labels(teacher, project.prepared(name), labels))
-    if settings.self_framing:
-        if start := models.get("init_from"):
-            labels = with_landmarks(start, project.prepared(name), labels)
-        faces = replace(faces, landmarks=shards.landmarks(labels, settings.training_crop))
-    return faces

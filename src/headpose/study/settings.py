@@ -24,6 +24,7 @@ class Settings(Section):
     )
     weights: str = setting("pretrained", "pretrained, random, or a .safetensors file for the backbone")
     init_from: str | None = setting(None, "fine-tune this model folder or MLflow URI instead")
+    learn_offset: bool = setting(False, "first learn the labels' constant offset from init_from's answers")
     teacher: str | None = setting(None, "a model folder or URI whose answers count as much as the labels")
     representation: str = setting("svd9", "svd9, sixd, quaternion, euler, vectors or file.py:name")
     loss: str = setting("geodesic", "geodesic, l2, mae, mae_ortho or file.py:name")
