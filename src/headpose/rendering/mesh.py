@@ -36,7 +36,7 @@ class Bust:
     points: np.ndarray  # (3, N)
     quads: np.ndarray  # (4, Q)
     ids: np.ndarray  # (N,) the vertices' numbers in the whole body. Those down the back come twice.
-    regions: dict[str, np.ndarray]  # (N,) masks: the parts, and lips, ears and inside-mouth
+    regions: dict[str, np.ndarray]  # (N,) masks: the parts, each jaw's teeth, lips, ears and inside-mouth
 
     def nearest(self, places: np.ndarray) -> np.ndarray:
         """Return the index of the skin's vertex nearest to each place. Shape: (3, ...) → (...)."""
@@ -92,6 +92,9 @@ def bust() -> Bust:
 
     u, v = whole.uv[faces[:, 1::2].ravel()[first]].T
     regions = {part: np.isin(ids, own[:, ::2]) for part, own in parts.items()}
+    regions |= {
+        jaw: np.isin(ids, whole.groups[f"helper-{jaw}"][:, ::2]) for jaw in ["upper-teeth", "lower-teeth"]
+    }
     for name in ["lips", "ears", "inside-mouth"]:
         mask = np.asarray(cv2.imdecode(np.fromfile(asset(f"mpfb2/textures/mpfb_{name}.jpg"), np.uint8), 0))
         row, column = (np.array([1 - v, u]) * (len(mask) - 1)).astype(int)

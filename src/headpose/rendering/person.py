@@ -24,11 +24,11 @@ FEATURES = [
 UNUSED = re.compile(r"(head|neck)-trans|head-angle|(nose|mouth)-trans-(in|out)|measure-neck-height")
 # The mesh's face is flatter, and its mouth smaller, than most in photographs.
 EMPHASIS = {
-    "mouth-scale-horiz-incr": 0.7,
+    "mouth-scale-horiz-incr": 0.85,
     "nose-scale-depth-incr": 0.5,
     "nose-point-up": 0.25,
-    "nose-trans-up": 0.3,
-    "mouth-trans-up": 0.25,
+    "nose-trans-up": 0.4,
+    "mouth-trans-up": 0.3,
     "eyebrows-trans-forward": 0.5,
     "chin-prominent-incr": 0.4,
 }
@@ -48,18 +48,18 @@ EXPRESSIONS: list[tuple[float, dict[str, float]]] = [
     (0.15, {"mouthSmile": 0.9, "cheekSquint": 0.5, "mouthDimple": 0.3}),
     (
         0.10,
-        {"mouthSmile": 1.4, "mouthUpperUp": 0.9, "mouthLowerDown": 0.9, "jawOpen": 0.35, "eyeSquint": 0.9},
+        {"mouthSmile": 1.6, "mouthUpperUp": 0.9, "mouthLowerDown": 0.9, "jawOpen": 0.35, "eyeSquint": 0.9},
     ),
     (
         0.17,
-        {"mouthSmile": 1.2, "mouthUpperUp": 0.7, "mouthLowerDown": 0.6, "jawOpen": 0.15, "eyeSquint": 0.6},
+        {"mouthSmile": 1.35, "mouthUpperUp": 0.7, "mouthLowerDown": 0.6, "jawOpen": 0.15, "eyeSquint": 0.6},
     ),
     (0.10, {"jawOpen": 0.35, "mouthLowerDown": 0.4, "mouthUpperUp": 0.3, "mouthFunnel": 0.2}),
-    (0.06, {"jawOpen": 0.9, "mouthUpperUp": 0.6, "mouthSmile": 0.5, "noseSneer": 0.5, "eyeSquint": 0.7}),
+    (0.05, {"jawOpen": 1.0, "mouthUpperUp": 0.9, "mouthSmile": 1.0, "noseSneer": 0.5, "eyeSquint": 0.7}),
     (0.04, {"jawOpen": 0.6, "browInnerUp": 1.0, "browOuterUp": 1.0, "eyeWide": 0.8}),
     (0.05, {"browDown": 1.0, "mouthFrown": 0.7, "mouthPress": 0.6, "eyeSquint": 0.7}),
     (0.02, {"mouthPucker": 0.8}),
-    (0.02, {"jawOpen": 1.0, "mouthStretch": 0.8, "browDown": 1.0, "noseSneer": 0.8, "mouthLowerDown": 0.6}),
+    (0.02, {"jawOpen": 1.3, "mouthStretch": 1.0, "browDown": 1.0, "noseSneer": 0.8, "mouthLowerDown": 0.6}),
     (0.01, {"jawOpen": 0.4, "tongueOut": 1.0}),
 ]
 
@@ -153,8 +153,10 @@ def _recess() -> np.ndarray:
 
     From the front that does not show, but from the side it would read as a nod.
     """
-    _, y, z = bust().points
-    return np.float32([[0], [0], [-0.055]]) * ramp(y, -0.2, -0.75) * ramp(z + 0.5 * y, -0.5, 0.1)
+    x, y, z = bust().points
+    jaw = 0.075 * ramp(y, -0.1, -0.85) * ramp(z + 0.5 * y, -0.6, 0.1)
+    corners = 0.03 * ramp(np.abs(x), 0.05, 0.3) * ramp(np.abs(y + 0.6), 0.45, 0.1) * ramp(z, 0.4, 0.8)
+    return np.float32([[0], [0], [-1]]) * (jaw + corners)
 
 
 @cache

@@ -37,9 +37,10 @@ def upright_pose(head: np.ndarray) -> Pose:
 
 def _torso_under(rng: Generator, head: np.ndarray) -> np.ndarray:
     """Try turns of the neck, and favour those that leave the torso upright and towards the camera."""
-    necks = from_euler(rng.normal([0, -3, 0], [32, 20, 12], (NECKS_TRIED, 3)).clip(-NECK_LIMITS, NECK_LIMITS))
+    necks = from_euler(rng.normal([0, 2, 0], [32, 20, 12], (NECKS_TRIED, 3)).clip(-NECK_LIMITS, NECK_LIMITS))
     torsos = head @ necks.mT
-    upright, towards = torsos[:, 1, 1], torsos[:, 2, 2].clip(0)
+    upright = torsos[:, 1, 1] - 0.12 * torsos[:, 1, 2]  # people lean forward a little
+    towards = torsos[:, 2, 2].clip(0)
     return torsos[np.argmax(rng.uniform(6, 40) * upright + 2.5 * towards + rng.gumbel(size=NECKS_TRIED))]
 
 

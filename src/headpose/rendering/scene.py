@@ -51,8 +51,11 @@ def render_person(seed: int, person: int, turns: Turns = "front") -> list[View]:
         figure, marks = _figure(rng, sitter, replace(look, layers=[*look.layers, *held]), pose, lamps)
         behind = backdrop(rng, CANVAS) * lamps.background
         if figures and rng.random() < 0.2:
-            behind = over(_bystander(rng, figures[0]), behind)
-        image = photo.develop(rng, over(figure, behind), SIZE, grey=lamps.infrared)
+            behind = over(_bystander(rng, figures[0], scale=rng.uniform(0.55, 1), aside=0.33), behind)
+        seen = over(figure, behind)
+        if figures and rng.random() < 0.04:
+            seen = over(_bystander(rng, figures[0], scale=rng.uniform(1, 1.2), aside=0.45), seen)
+        image = photo.develop(rng, seen, SIZE, grey=lamps.infrared)
         views.append(_view(photo.degrade(rng, image, SIZE / FACES_ACROSS), pose, marks))
         figures.append(figure)
     return views
@@ -126,10 +129,11 @@ def _frame(rng: Generator, rotation: np.ndarray, marks: np.ndarray) -> Camera:
     return replace(camera, zoom=CANVAS / (FACES_ACROSS * rng.uniform(0.98, 1.02) * face))
 
 
-def _bystander(rng: Generator, figure: np.ndarray) -> np.ndarray:
-    """Move the figure of another view to one side, and a little way off."""
-    scale, side = rng.uniform(0.55, 1.05), rng.choice([-1, 1])
-    centre = CANVAS * (0.5 + np.array([side * rng.uniform(0.33, 0.55), rng.normal(0, 0.15)]))
+def _bystander(rng: Generator, figure: np.ndarray, scale: float, aside: float) -> np.ndarray:
+    """Move the figure of another view to one side, by at least `aside` of the picture."""
+    centre = CANVAS * (
+        0.5 + np.array([rng.choice([-1, 1]) * (aside + 0.2 * rng.random()), rng.normal(0, 0.15)])
+    )
     move = np.column_stack([scale * np.eye(2), centre - scale * CANVAS / 2])
     blur = (int(rng.integers(1, 6)),) * 2
     moved = (

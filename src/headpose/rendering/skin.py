@@ -57,7 +57,11 @@ def painted_bust(rng: Generator, person: Person, haircut: Haircut, complexion: n
     _paint_eye_and_teeth(rng, person, texture[:, ROWS:])
 
     bulk = rng.uniform(0, 0.16) * ramp(bust().points[1], -1.25, -1.7) * _normals()
-    bulk[1, bust().regions["teeth"]] -= rng.uniform(0, 0.03)  # some show more of their upper teeth
+    bulk[1:, bust().regions["upper-teeth"]] -= [[rng.uniform(0, 0.03)], [0.01]]  # some show more of them
+    bulk[1:, bust().regions["lower-teeth"]] -= [
+        [-0.01],
+        [0.05],
+    ]  # or a wide mouth pushes them through the chin
     sheen = np.ones(texture.shape[1:], np.float32)
     sheen[HEAD] += 0.25 * grain
     if person.male and person.age > 0.2 and rng.random() < 0.55:

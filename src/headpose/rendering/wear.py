@@ -48,9 +48,10 @@ def hood(rng: Generator, person: Person) -> list[Surface]:
 
 def glasses(rng: Generator, person: Person) -> list[Surface]:
     """Paint the frame on a band that runs from ear to ear."""
-    temple, front = cap(person, pole=0, reach=96)[0].max() + 0.03, rng.uniform(1.03, 1.1)
-    x = np.array([-temple, -temple, -0.7, 0, 0.7, temple, temple])
-    z = np.array([-0.1, 0.45, front - 0.11, front, front - 0.11, 0.45, -0.1])
+    temple, front = cap(person, pole=0, reach=96)[0].max() + 0.03, rng.uniform(1.01, 1.07)
+    half, hinge = rng.uniform(0.63, 0.7), front - rng.uniform(0.1, 0.22)
+    x = np.array([-temple, -temple, -half, 0, half, temple, temple])
+    z = np.array([-0.1, 0.45, hinge, front, hinge, 0.45, -0.1])
     y = np.array([[0.3], [-0.4]]) + rng.normal(-0.01, 0.03) + rng.normal(0, 0.05) * (front - z)
     band = np.stack(np.broadcast_arrays(x, y, z + rng.uniform(0, 0.15) * y * (z > 0.5)))
 
