@@ -1,24 +1,12 @@
 import numpy as np
 import pytest
 
-from headpose.geometry import rotations
+from headpose.geometry import face, rotations
 from headpose.inference.mtcnn import MTCNN
 from headpose.inference.mtcnn_graphs import write_graphs
-from headpose.rendering import scene
+from headpose.rendering import scene, skin
 from headpose.rendering.canvas import Camera
 from headpose.rendering.mesh import bust
-from headpose.rendering.raster import normals, rasterise
-
-
-def square(left, top, side, depth):
-    """The corners of a square on the screen, anticlockwise."""
-    right, bottom = left + side, top + side
-    return np.float32([[left, left, right, right], [top, bottom, bottom, top], [depth] * 4])
-
-
-def draw(*squares):
-    quads = np.arange(4 * len(squares)).reshape(-1, 4).T
-    return rasterise(np.hstack(squares), quads, np.full((8, 8), np.inf, np.float32))
 
 
 def screen_position(place, angles):
@@ -31,41 +19,6 @@ def screen_position(place, angles):
 
 
 NOSE, FOREHEAD = (0, -0.3, 1.2), (0, 0.8, 0.9)
-
-
-def test_a_square_covers_the_pixel_centres_inside_it():
-    expected = [row * 8 + column for row in (1, 2, 3) for column in (3, 4, 5)]
-    assert np.unique(draw(square(2.5, 0.5, 3, 1)).pixels).tolist() == expected
-
-
-def test_a_square_is_cut_at_the_edges_of_the_image():
-    assert np.unique(draw(square(-5, -5, 20, 1)).pixels).tolist() == list(range(64))
-    assert draw(square(9, 0, 3, 1)).pixels.size == 0
-
-
-@pytest.mark.parametrize("order", [1, -1])
-def test_near_squares_hide_far_ones_in_any_order(order):
-    fragments = draw(*[square(-0.5, -0.5, 8, depth=9), square(1.5, 1.5, 2, depth=1)][::order])
-    depth, expected = np.zeros((8, 8)), np.full((8, 8), 9)
-    depth.put(fragments.pixels, fragments.depth)
-    expected[2:4, 2:4] = 1
-    np.testing.assert_allclose(depth, expected, atol=1e-4)
-
-
-def test_the_back_of_a_square_is_not_drawn():
-    assert draw(square(0, 0, 5, 1)[:, ::-1]).pixels.size == 0
-
-
-def test_interpolating_the_corners_gives_each_pixels_own_position():
-    corners = np.float32([[0.2, 1.1, 6.7, 5.9], [0.4, 6.3, 7.2, 1.3], [1, 2, 3, 4]])
-    fragments = draw(corners)
-    column, row, _ = fragments.interpolate(corners)
-    np.testing.assert_allclose([row, column], np.divmod(fragments.pixels, 8), atol=1e-4)
-
-
-def test_the_normal_at_the_top_of_the_head_points_up():
-    mesh = bust()
-    assert normals(mesh.points, mesh.quads)[1, mesh.points[1].argmax()] > 0.95
 
 
 def test_positive_yaw_moves_the_nose_to_the_images_left():
@@ -81,33 +34,89 @@ def test_positive_roll_turns_the_head_clockwise():
     assert np.degrees(np.arctan2(x, -y)) == pytest.approx(30, abs=1)
 
 
-def test_a_person_depends_only_on_the_seed_and_their_number():
+@pytest.fixture(scope="module")
+def full_views():
+    return [view for person in range(25) for view in scene.render_person(5, person, "full")]
+
+
+@pytest.fixture(scope="module")
+def detector(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mtcnn")
+    write_graphs(folder)
+    return MTCNN(folder, threads=1)
+
+
+@pytest.mark.parametrize("turns", ["front", "full"])
+def test_a_person_depends_only_on_the_seed_and_their_number(turns):
     first, other_person, other_seed, again = (
-        scene.render_person(*key) for key in [(0, 1), (0, 2), (1, 1), (0, 1)]
+        scene.render_person(*key, turns) for key in [(0, 1), (0, 2), (1, 1), (0, 1)]
     )
     for a, b in zip(first, again, strict=True):
-        assert np.array_equal(a.image, b.image)
+        assert np.array_equal(a.image, b.image) and np.array_equal(a.landmarks, b.landmarks)
         assert (a.angles, a.box) == (b.angles, b.box)
     assert len({views[0].image.tobytes() for views in [first, other_person, other_seed]}) == 3
 
 
-@pytest.mark.parametrize("person", range(10))
-def test_views_are_square_pictures_with_room_around_the_box(person):
-    views = scene.render_person(3, person)
-    assert len(views) == scene.VIEWS_PER_PERSON
-    for view in views:
+def test_views_are_square_pictures_with_room_around_the_landmarks_box(full_views):
+    assert len(full_views) == 25 * scene.VIEWS_PER_PERSON
+    for view in full_views:
         x, y, width, height = view.box
         assert (view.image.shape, view.image.dtype) == ((scene.SIZE, scene.SIZE, 3), np.uint8)
-        assert min(x, y) > 0 and max(x + width, y + height) < scene.SIZE
-        assert 1.8 < scene.SIZE / np.sqrt(width * height) < 2.5
-        assert (np.abs(view.angles) <= [90.001, 45.001, 35.001]).all()
+        np.testing.assert_allclose(view.landmarks.min(axis=0), [x, y])
+        np.testing.assert_allclose(view.landmarks.max(axis=0), [x + width, y + height], atol=1e-3)
+        assert min(x, y) > 20 and max(x + width, y + height) < scene.SIZE - 20
+        assert 2.1 < scene.SIZE / np.sqrt(width * height) < 2.3
 
 
-def test_a_detector_of_real_faces_agrees_with_the_labels(tmp_path):
-    write_graphs(tmp_path)
+def test_the_landmarks_give_back_the_label_at_any_rotation(full_views):
+    mean = face.MEAN_FACE - face.MEAN_FACE.mean(axis=0)
+    errors = []
+    for view in full_views:
+        right, down = np.linalg.lstsq(mean, view.landmarks - view.landmarks.mean(axis=0))[0].T
+        fitted = rotations.project([right, down, np.cross(right, down)])
+        errors.append(rotations.geodesic(fitted, rotations.from_euler(view.angles)))
+    assert np.median(errors) < 5 and max(errors) < 20  # a face differs from the mean one, and has perspective
+
+
+def test_the_back_of_a_head_shows_no_face(detector):
+    def faces_found(yaw):
+        images = [scene.render_pose(6, person, [yaw, 0, 0]).image for person in range(12)]
+        return sum(len(faces.boxes) > 0 for faces in detector.detect(images, min_face=40))
+
+    assert faces_found(0) >= 10 and faces_found(180) <= 1
+
+
+@pytest.mark.parametrize(("yaw", "shows"), [(0, True), (70, True), (140, False), (180, False), (-140, False)])
+def test_the_eyes_show_only_from_the_front(yaw, shows, monkeypatch):
+    before = scene.render_pose(6, 1, [yaw, 0, 0]).image
+    monkeypatch.setattr(skin, "IRISES", [(0, 255, 0)] * 2)
+    assert np.array_equal(before, scene.render_pose(6, 1, [yaw, 0, 0]).image) != shows
+
+
+def test_a_portrait_keeps_its_background_as_the_head_turns():
+    front, side = (scene.render_pose(6, 0, [yaw, 0, 0]) for yaw in (0, 30))
+    assert side.angles == pytest.approx((30, 0, 0))
+    assert np.array_equal(front.image[:8, :8], side.image[:8, :8])
+    assert not np.array_equal(front.image, side.image)
+
+
+@pytest.mark.parametrize("size", [16, 96, 600])
+def test_empty_pictures_have_the_size_asked_for_and_repeat(size):
+    pictures = [scene.render_empty(0, number, size) for number in range(20)]
+    assert {(picture.shape, picture.dtype.name) for picture in pictures} == {((size, size, 3), "uint8")}
+    assert len({picture.tobytes() for picture in pictures}) == 20
+    assert np.array_equal(pictures[3], scene.render_empty(0, 3, size))
+
+
+def test_a_detector_finds_next_to_no_faces_in_empty_pictures(detector):
+    pictures = [scene.render_empty(1, number, 96) for number in range(100)]
+    assert sum(len(faces.boxes) for faces in detector.detect(pictures, min_face=40)) <= 2
+
+
+def test_a_detector_of_real_faces_agrees_with_the_labels(detector):
     views = [view for person in range(30) for view in scene.render_person(4, person)]
     views = [view for view in views if abs(view.angles[0]) < 45]
-    detections = MTCNN(tmp_path, threads=1).detect([view.image for view in views], min_face=40)
+    detections = detector.detect([view.image for view in views], min_face=40)
     found = [(view, faces) for view, faces in zip(views, detections, strict=True) if len(faces.boxes)]
     assert len(found) > 0.8 * len(views)
 

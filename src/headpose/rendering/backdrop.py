@@ -4,15 +4,15 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from headpose.rendering.paint import any_rgb, bent, fractal, from_bytes, lettering, noise, pick
+from headpose.rendering.paint import any_rgb, bent, filled, fractal, from_bytes, lettering, noise, pick
 
-SIDE = 112  # backdrops are painted at this size
+SIDE = 96  # backdrops are painted at this size
 
 
 def backdrop(rng: Generator, size: int) -> np.ndarray:
     """Return a random backdrop. Shape: (3, size, size)."""
     palette = any_rgb(rng, 6)
-    canvas = np.tile(palette[0].astype(np.uint8), (SIDE, SIDE, 1))
+    canvas = filled((SIDE, SIDE), palette[0])
     roughness = pick(rng, SCENES)(rng, canvas, palette)
     if rng.random() < 0.35:
         canvas = bent(rng, canvas)
@@ -35,15 +35,15 @@ def over(figure: np.ndarray, behind: np.ndarray) -> np.ndarray:
 def _wall(rng: Generator, canvas: np.ndarray, palette: np.ndarray) -> float:
     """Paint a pale wall, with the edge of a door or a board."""
     palette = rng.uniform(110, 215) + 0.25 * (palette - 128)
-    canvas[:] = palette[0]
-    _shapes(rng, canvas, palette, rng.integers(4), slant=rng.normal(0, 3), smallest=0.15)
+    canvas[:] = filled((SIDE, SIDE), palette[0])
+    _shapes(rng, canvas, palette, int(rng.integers(4)), slant=rng.normal(0, 3), smallest=0.15)
     return 0.08 * rng.random()
 
 
 def _room(rng: Generator, canvas: np.ndarray, palette: np.ndarray) -> float:
     """Paint furniture, shelves and signs, along the same axes."""
     slant = rng.laplace(0, 8)
-    _shapes(rng, canvas, palette, rng.integers(5, 30), slant, smallest=0.02)
+    _shapes(rng, canvas, palette, int(rng.integers(5, 30)), slant, smallest=0.02)
     if rng.random() < 0.35:
         for place in range(0, SIDE, rng.integers(5, 40)):
             cv2.line(canvas, (0, place), (SIDE, place + int(2 * slant)), palette[1].tolist())
@@ -57,7 +57,7 @@ def _room(rng: Generator, canvas: np.ndarray, palette: np.ndarray) -> float:
 
 def _leaves(rng: Generator, canvas: np.ndarray, palette: np.ndarray) -> float:
     """Heap shapes of every size, which have the statistics of a photograph."""
-    _shapes(rng, canvas, palette, rng.integers(10, 50), slant=None, smallest=0.03)
+    _shapes(rng, canvas, palette, int(rng.integers(10, 50)), slant=None, smallest=0.03)
     return 0.5 * rng.random()
 
 

@@ -108,7 +108,7 @@ class Canvas:
         zoom, side = self.camera.zoom / 2, len(depth)
         x, y, z = (self.camera.rotation @ self.lighting.directions[:, 0]).tolist()
         reach, margin = max(np.hypot(x, y), 0.05), int(zoom * SHADOW_STEPS[-1]) + 1
-        padded = cv2.copyMakeBorder(depth, *[margin] * 4, cv2.BORDER_REPLICATE)
+        padded = cv2.copyMakeBorder(depth, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
         shadow = np.zeros(depth.shape, bool)
         for step in SHADOW_STEPS:
             left, top = (margin + round(zoom * step * axis / reach) for axis in (x, y))

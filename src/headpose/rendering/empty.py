@@ -12,7 +12,7 @@ from headpose.rendering import clothes, hands, light, skin
 from headpose.rendering.backdrop import backdrop, over
 from headpose.rendering.canvas import Camera, Canvas
 from headpose.rendering.mesh import bust
-from headpose.rendering.paint import any_colour, coat, fabric, fractal, pick, ramp
+from headpose.rendering.paint import any_colour, any_side, coat, fabric, fractal, pick, ramp
 from headpose.rendering.surface import Surface
 
 WIDTH = 1.75  # decimetres: 1.3 face sizes
@@ -20,12 +20,12 @@ WIDTH = 1.75  # decimetres: 1.3 face sizes
 
 def headless(rng: Generator, size: int) -> np.ndarray:
     """Return a picture in linear light. Shape: (3, size, size)."""
-    kinds = [(0.5, backdrop), (0.2, _cloth), (0.14, _round_thing), (0.09, _chest), (0.07, _hand)]
+    kinds = [(0.5, backdrop), (0.25, _cloth), (0.13, _round_thing), (0.07, _chest), (0.05, _hand)]
     return pick(rng, kinds)(rng, size)
 
 
 def _cloth(rng: Generator, size: int) -> np.ndarray:
-    side = rng.integers(48, 128)
+    side = int(rng.integers(48, 112))
     return np.array([cv2.resize(channel, (size, size)) for channel in fabric(rng, (side, side))])
 
 
@@ -59,9 +59,7 @@ def _chest(rng: Generator, size: int) -> np.ndarray:
 
 def _hand(rng: Generator, size: int) -> np.ndarray:
     along, back = rng.normal([0, 1, 0], [0.7, 0.5, 0.2]), rng.normal(0, [0.6, 0.2, 1])
-    hand = hands.hand(
-        rng, skin.skin_colour(rng, rng.random() ** 2), np.zeros(3), along, back, rng.choice([-1, 1])
-    )
+    hand = hands.hand(rng, skin.skin_colour(rng, rng.random() ** 2), np.zeros(3), along, back, any_side(rng))
     return _picture(rng, size, replace(hand, slack=0), rng.normal(0, 0.25, 3), yaw=0)
 
 

@@ -109,8 +109,7 @@ def _tied(
         grid = tube(
             path, rng.uniform(0.2, 0.38) * np.interp(along, [0, 0.1, 0.35, 0.8, 1], [0.5, 0.6, 1, 0.8, 0.2])
         )
-    bunch = sheet(grid, scalp.texture[:, :, :96], sheen=scalp.sheen[:, :96].copy(), gloss=scalp.gloss)
-    bunch = replace(bunch, flow=_flow(grid), on_torso=hanging(bunch.points))
+    bunch = replace(_hair(rng, grid, haircut, strands[:, :96]), on_torso=hanging(grid.reshape(3, -1)))
     return [scalp, bunch, _flyaways(rng, shell[:, :8], haircut, 0.03)]
 
 
@@ -139,9 +138,9 @@ def _loose(
 
 
 def _hair(
-    rng: Generator, grid: np.ndarray, haircut: Haircut, strands: np.ndarray, opacity: np.ndarray
+    rng: Generator, grid: np.ndarray, haircut: Haircut, strands: np.ndarray, opacity: np.ndarray | None = None
 ) -> Surface:
-    contrast = rng.uniform(0.25, 0.6) * strands + 0.22 * noise(rng, TEXELS, 24)
+    contrast = rng.uniform(0.25, 0.6) * strands + 0.22 * noise(rng, strands.shape, 24)
     sheen = np.square(np.maximum(1 + 0.45 * strands, 0))
     gloss = rng.uniform(0.005, 0.05) + 0.25 * rng.random() * float(haircut.colour[1, 0, 0])
     texture = haircut.colour * np.exp(contrast)

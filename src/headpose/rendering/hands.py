@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from headpose.rendering.mesh import body
-from headpose.rendering.paint import any_colour, fabric, pick, plain, ramp
+from headpose.rendering.paint import any_colour, any_side, fabric, pick, plain, ramp
 from headpose.rendering.raster import unit
 from headpose.rendering.surface import Surface, sheet, tube
 
@@ -21,7 +21,7 @@ TOUCHES = [
     (0.10, [(1.0, -0.9, 1.6), (0, 1, 0), (0, 0, -1)]),  # waving
 ]
 # Each thing's radii, and how far along it they are.
-THINGS = [
+THINGS: list[tuple[float, list[tuple[float, ...]]]] = [
     (0.40, [(0, 0.06, 0.16, 0.3, 0.44, 0.52, 2.4), (0, 0.15, 0.23, 0.26, 0.21, 0.15, 0.12)]),  # a microphone
     (0.25, [(0, 0.001, 0.02, 1.0, 1.1, 1.101), (0, 0.38, 0.4, 0.32, 0.3, 0)]),  # a cup
     (0.15, [(0, 0.01, 0.3, 0.7, 2.2), (0, 0.12, 0.13, 0.32, 0.32)]),  # a bottle
@@ -40,7 +40,7 @@ class Hand(NamedTuple):
 
 def in_the_way(rng: Generator, skin: np.ndarray) -> list[Surface]:
     """Return a hand on the face, or something held to the mouth or the ear."""
-    side = rng.choice([-1, 1])
+    side = any_side(rng)
     if rng.random() < 0.62:
         place, along, back = rng.normal(pick(rng, TOUCHES), [[0.1], [0.25], [0.25]])
         return [hand(rng, skin, place, along, back, side)]

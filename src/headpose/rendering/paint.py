@@ -33,6 +33,11 @@ def from_bytes(picture: np.ndarray) -> np.ndarray:
     return np.array([cv2.LUT(channel, LINEAR) for channel in cv2.split(picture)])
 
 
+def filled(shape: tuple[int, ...], rgb: np.ndarray) -> np.ndarray:
+    """Return an 8-bit picture of one colour. Shape: (H, W, 3)."""
+    return np.tile(rgb.astype(np.uint8), (1, shape[1], 1)).repeat(shape[0], axis=0)
+
+
 def any_rgb(rng: Generator, *count: int) -> np.ndarray:
     """Return random 8-bit colours. Most are muted, as in photographs. Shape: (*count, 3)."""
     grey, vividness = rng.random((2, *count, 1))
@@ -48,6 +53,10 @@ def any_rgb(rng: Generator, *count: int) -> np.ndarray:
 def any_colour(rng: Generator) -> np.ndarray:
     """Return a random colour in linear light. Shape: (3, 1, 1)."""
     return linear(any_rgb(rng))
+
+
+def any_side(rng: Generator) -> int:
+    return 1 if rng.random() < 0.5 else -1
 
 
 def plain(colour: np.ndarray) -> np.ndarray:
@@ -73,10 +82,8 @@ def fractal(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
 
 def bent(rng: Generator, picture: np.ndarray) -> np.ndarray:
     """Bend the straight lines of a picture. Shape: (H, W, 3)."""
-    row, column = np.indices(picture.shape[:2], np.float32)
-    reach = 0.5 + 6 * rng.random() ** 2
-    column += reach * noise(rng, row.shape, 32)
-    row += reach * noise(rng, row.shape, 32)
+    shape, reach = picture.shape[:2], 0.5 + 6 * rng.random() ** 2
+    row, column = (place + reach * noise(rng, shape, 32) for place in np.indices(shape, np.float32))
     return cv2.remap(picture, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
@@ -102,7 +109,7 @@ def coat(image: np.ndarray, colour: np.ndarray, opacity: np.ndarray) -> None:
 def fabric(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Return cloth with folds: plain, striped, checked, blotched or printed. Shape: (3, H, W)."""
     ground, ink = any_rgb(rng, 2) * pick(rng, [(0.87, 1.0), (0.13, 0.3)])
-    canvas = np.tile(ground.astype(np.uint8), (*shape, 1))
+    canvas = filled(shape, ground)
     pattern = pick(rng, [(0.55, ""), (0.07, "-"), (0.05, "|"), (0.08, "-|"), (0.15, "*"), (0.1, "a")])
     period, share = rng.uniform(4, 24), rng.uniform(0.15, 0.5)
     if "-" in pattern:

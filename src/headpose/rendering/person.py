@@ -84,7 +84,9 @@ def random_person(rng: Generator) -> Person:
     stage = rng.uniform(*pick(rng, [(0.04, (0.2, 1)), (0.1, (1, 2)), (0.5, (1.8, 2.3)), (0.36, (2.3, 3))]))
     ages = dict(zip(AGES, (1 - np.abs(np.arange(len(AGES)) - stage)).clip(0), strict=True))
     sex = "male" if male else "female"
-    build = {f"{kin}-{sex}-{age}": ancestries[kin] * ages[age] for kin in ancestries for age in ages}
+    build: dict[str, float] = {
+        f"{kin}-{sex}-{age}": ancestries[kin] * ages[age] for kin in ancestries for age in ages
+    }
 
     strengths = rng.normal(-0.08, rng.uniform(0.22, 0.38), len(_traits())).clip(0, 1).tolist()
     details = {name: strength for names, strength in zip(_traits(), strengths, strict=True) for name in names}

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from headpose.rendering.paint import noise, pick
 
+LARGEST = 256  # the side of a picture, in pixels
 WHITEST = 2.5  # the sensor clips at this much light
 LEVELS = np.linspace(0, 1, 256) ** 2 * WHITEST  # the light of each raw level
 LUMA = np.array([0.3, 0.6, 0.1])
@@ -45,8 +46,8 @@ def degrade(rng: Generator, picture: np.ndarray, face: float) -> np.ndarray:
         sharpening = rng.uniform(0.3, 1.3)
         blurred = cv2.GaussianBlur(picture, (5, 5), rng.uniform(0.8, 2))
         picture = cv2.addWeighted(picture, 1 + sharpening, blurred, -sharpening, 0)
-    top, left = rng.integers(len(picture), size=2)
-    grain = _grain(len(picture) // 256 + 1, rng.random() < 0.5)[top:, left:][: len(picture), : len(picture)]
+    top, left = rng.integers(LARGEST, size=2)
+    grain = _grain(coloured=rng.random() < 0.5)[top : top + len(picture), left : left + len(picture)]
     strength = 0.03 + 0.4 * rng.random() ** 5
     picture = cv2.addWeighted(picture, 1, grain, strength, -128 * strength)
     if rng.random() < 0.3:
@@ -79,7 +80,7 @@ def _streak(rng: Generator, face: float) -> np.ndarray:
 
 
 @cache
-def _grain(tiles: int, coloured: bool) -> np.ndarray:
-    """Return sensor noise around the level 128, twice as wide as `tiles` times 256 pixels."""
-    grain = np.random.default_rng(0).normal(128, 30, (512, 512, 3 if coloured else 1))
-    return np.tile(grain.clip(0, 255).astype(np.uint8), (tiles, tiles, 1 if coloured else 3))
+def _grain(coloured: bool) -> np.ndarray:
+    """Return sensor noise around the level 128."""
+    grain = np.random.default_rng(0).normal(128, 30, (2 * LARGEST, 2 * LARGEST, 3 if coloured else 1))
+    return np.tile(grain.clip(0, 255).astype(np.uint8), 1 if coloured else 3)

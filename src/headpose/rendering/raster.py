@@ -17,7 +17,8 @@ class Fragments(NamedTuple):
 
     def interpolate(self, values: np.ndarray) -> np.ndarray:
         """Blend the vertices' values. Shape: (C, N) → (C, P)."""
-        return np.einsum("ckp,kp->cp", values.take(self.corners, axis=1), self.weights)
+        # No index wraps, but that mode is the fastest.
+        return np.einsum("ckp,kp->cp", values.take(self.corners, axis=1, mode="wrap"), self.weights)
 
 
 def rasterise(screen: np.ndarray, quads: np.ndarray, depth: np.ndarray) -> Fragments:

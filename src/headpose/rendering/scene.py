@@ -14,7 +14,7 @@ from headpose.rendering.backdrop import backdrop, over
 from headpose.rendering.canvas import Camera, Canvas, Shoulders
 from headpose.rendering.empty import headless
 from headpose.rendering.look import Look, random_look
-from headpose.rendering.paint import pick
+from headpose.rendering.paint import any_side, pick
 from headpose.rendering.person import Person, landmarks, random_expression, random_person
 from headpose.rendering.poses import Pose, Turns, random_pose, upright_pose
 from headpose.rendering.surface import Strands
@@ -23,6 +23,7 @@ VIEWS_PER_PERSON = 4
 VIEWS_PER_LOOK = 2
 SIZE = 160
 CANVAS = 192  # drawn larger, then shrunk, for smooth edges
+EMPTY_SIZE = 96  # a larger empty picture is enlarged, as a head's crop is: sharpness must not tell them apart
 FACES_ACROSS = 2.2  # the picture's side, in face sizes
 MESH_PITCH = -6  # the label that 300W-LP would give the mesh as it stands
 LEVEL = rotations.from_euler([0, -MESH_PITCH, 0]) @ np.diag([1, -1, -1])
@@ -74,7 +75,9 @@ def render_pose(seed: int, person: int, angles: ArrayLike) -> View:
 def render_empty(seed: int, number: int, size: int) -> np.ndarray:
     """Return an RGB picture without a head, at the scale of a face's crop. Shape: (size, size, 3)."""
     rng = np.random.default_rng([seed, number, 1])
-    return photo.degrade(rng, photo.develop(rng, headless(rng, size), size), size / 1.3)
+    side = min(size, EMPTY_SIZE)
+    picture = photo.degrade(rng, photo.develop(rng, headless(rng, side), side), side / 1.3)
+    return cv2.resize(picture, (size, size))
 
 
 def head_to_camera(rotation: np.ndarray) -> np.ndarray:
@@ -131,9 +134,7 @@ def _frame(rng: Generator, rotation: np.ndarray, marks: np.ndarray) -> Camera:
 
 def _bystander(rng: Generator, figure: np.ndarray, scale: float, aside: float) -> np.ndarray:
     """Move the figure of another view to one side, by at least `aside` of the picture."""
-    centre = CANVAS * (
-        0.5 + np.array([rng.choice([-1, 1]) * (aside + 0.2 * rng.random()), rng.normal(0, 0.15)])
-    )
+    centre = CANVAS * (0.5 + np.array([any_side(rng) * (aside + 0.2 * rng.random()), rng.normal(0, 0.15)]))
     move = np.column_stack([scale * np.eye(2), centre - scale * CANVAS / 2])
     blur = (int(rng.integers(1, 6)),) * 2
     moved = (

@@ -62,7 +62,7 @@ def sheet(grid: np.ndarray, texture: np.ndarray, opacity: np.ndarray | None = No
 def tube(path: np.ndarray, radii: ArrayLike, side: ArrayLike = (1, 0, 0), flatness: float = 1) -> np.ndarray:
     """Return a grid of rings along a path (3, rows). They are `flatness` times as wide towards `side`."""
     along = np.gradient(path, axis=1)
-    out = unit(np.cross(side, along, axis=0))
+    out = unit(np.cross(np.asarray(side), along, axis=0))
     across = unit(np.cross(along, out, axis=0)) * flatness
     rings = out[..., None] * np.cos(TUBE_TURN) - across[..., None] * np.sin(TUBE_TURN)
     return path[..., None] + rings * np.reshape(radii, (-1, 1))
@@ -71,5 +71,5 @@ def tube(path: np.ndarray, radii: ArrayLike, side: ArrayLike = (1, 0, 0), flatne
 def ball(centre: ArrayLike, radius: float, axis: ArrayLike = (0, 0, 1)) -> np.ndarray:
     """Return the grid of a sphere, which a short `axis` flattens."""
     down = np.linspace(0, np.pi, 9)
-    path = np.reshape(centre, (3, 1)) + radius * np.outer(axis, np.cos(down))
+    path = np.reshape(centre, (3, 1)) + radius * np.outer(np.asarray(axis), np.cos(down))
     return tube(path, radius * np.sin(down), side=(0.1, 1, 0.05))

@@ -20,7 +20,9 @@ def hat(rng: Generator, person: Person) -> list[Surface]:
     crown = crown + unit(crown - CROWN) * thickness
     crown[1] += rng.uniform(0, 0.3) * ramp(crown[1], 0.4, 1.1) + rng.normal(0, 0.05) * crown[0]
     peak = rng.normal(np.pi * (rng.random() < 0.15), 0.1)  # some face backwards
-    reach = {"cap": 0.7 * np.cos(AROUND - peak).clip(0) ** 1.2, "brim": rng.uniform(0.3, 0.8)}.get(kind, 0.02)
+    reach = np.full_like(AROUND, rng.uniform(0.3, 0.8) if kind == "brim" else 0.02)
+    if kind == "cap":
+        reach = 0.7 * np.cos(AROUND - peak).clip(0) ** 1.2
     droop = rng.normal(-0.05, 0.2) - 0.35 * np.sin(AROUND) ** 2 * (kind == "cap")
     brim = crown[:, -1] + reach * np.array([np.sin(AROUND), droop, np.cos(AROUND)])
     grid = np.concatenate([crown, crown[:, -1:] - 0.001, brim[:, None]], axis=1)
