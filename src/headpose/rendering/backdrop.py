@@ -17,7 +17,7 @@ def backdrop(rng: Generator, size: int) -> np.ndarray:
     if rng.random() < 0.35:
         canvas = bent(rng, canvas)
     shading = np.exp(roughness * fractal(rng, (SIDE, SIDE)) + 0.2 * noise(rng, (SIDE, SIDE), 64))
-    light = from_bytes(canvas) * (shading * pick(rng, [(0.06, 0.1), (0.79, 1.2), (0.15, 2.2)]))
+    light = from_bytes(canvas) * (shading * pick(rng, [(0.06, 0.1), (0.59, 1.2), (0.35, 2.0)]))
     blur = 0.3 + 3 * rng.random() ** 2.5
     return np.array(
         [

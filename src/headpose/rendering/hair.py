@@ -15,7 +15,7 @@ from headpose.rendering.surface import Strands, Surface, ball, sheet, tube
 
 Style = Literal["bald", "cropped", "short", "tied", "loose"]
 
-HAIRS = [(20, 19, 20), (32, 26, 24), (52, 38, 31), (84, 58, 42), (135, 92, 58), (222, 190, 142)]
+HAIRS = [(24, 23, 25), (36, 30, 28), (56, 42, 34), (90, 63, 45), (140, 98, 62), (228, 196, 148)]
 GREYS = [(75, 72, 70), (215, 212, 208)]
 MEN: list[tuple[float, Style]] = [
     (0.07, "bald"),
@@ -63,7 +63,7 @@ def grow(rng: Generator, person: Person, haircut: Haircut, covered: bool) -> lis
     if haircut.style in ("bald", "cropped"):
         return []
     curly = rng.random() < 0.1 + 0.25 * person.pigment**2
-    volume = 0.03 if covered else 0.07 + (0.2 + 0.3 * curly) * rng.random() ** 1.5
+    volume = 0.03 if covered else 0.08 + (0.24 + 0.3 * curly) * rng.random() ** 1.5
     if haircut.style == "loose":
         return _loose(rng, person, haircut, volume, curly)
     if haircut.style == "tied":
@@ -118,7 +118,7 @@ def _loose(
 ) -> list[Surface | Strands]:
     """Let the hair hang, and cut the face out of it along ragged strands."""
     length = rng.uniform(0.6, 1.4) if rng.random() < 0.4 else rng.uniform(1.4, 3.2)
-    shell = drape(person, 0.06 + 0.7 * volume, length + 0.3, flare=rng.uniform(-0.1, 0.25))
+    shell = drape(person, 0.06 + 0.8 * volume, length + 0.3, flare=rng.uniform(-0.1, 0.25))
     shell = _tousled(rng, shell, 0.012 + 0.1 * volume)
     parting = rng.normal(0, 0.35)
     strands = _strands(rng, curly, length=48, parting=parting)
@@ -198,7 +198,7 @@ def _flyaways(rng: Generator, shell: np.ndarray, haircut: Haircut, wildness: flo
 
 
 def _across_the_face(rng: Generator, haircut: Haircut, parting: float) -> Strands:
-    along, count = np.linspace(0, 1, 9), rng.integers(3, 30)
+    along, count = np.linspace(0, 1, 9), rng.integers(3, 22)
     sweep = rng.normal(rng.choice([-0.7, 0.7]), 0.3) + rng.normal(0, 0.15, (count, 1))
     around = parting + rng.normal(0, 0.1, (count, 1)) + sweep * along**0.7
     y = 0.75 - rng.uniform(0.6, 1.9) * rng.uniform(0.7, 1, (count, 1)) * along**1.3

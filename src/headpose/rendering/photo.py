@@ -64,7 +64,7 @@ def degrade(rng: Generator, picture: np.ndarray, face: float) -> np.ndarray:
 def _tone_curve(rng: Generator) -> np.ndarray:
     knee = rng.uniform(0.05, 0.7)  # highlights roll off
     levels = (LEVELS * (1 + 0.8 * knee) / (1 + knee * LEVELS)).clip(0, 1) ** (1 / rng.uniform(1.6, 2.3))
-    levels += rng.uniform(-0.1, 0.7) * (levels**2 * (3 - 2 * levels) - levels)  # contrast
+    levels += rng.uniform(-0.05, 0.85) * (levels**2 * (3 - 2 * levels) - levels)  # contrast
     black = 0.12 * rng.random() ** 6
     return (255 * (black + (1 - black) * levels)).round().astype(np.uint8)
 

@@ -14,7 +14,7 @@ from headpose.rendering.backdrop import backdrop, over
 from headpose.rendering.canvas import Camera, Canvas, Shoulders
 from headpose.rendering.empty import headless
 from headpose.rendering.look import Look, random_look
-from headpose.rendering.paint import any_side, pick
+from headpose.rendering.paint import any_side, pick, ramp
 from headpose.rendering.person import Person, landmarks, random_expression, random_person
 from headpose.rendering.poses import Pose, Turns, random_pose, upright_pose
 from headpose.rendering.surface import Strands
@@ -109,7 +109,9 @@ def _figure(
         else:
             canvas.draw(layer)
     figure = canvas.finish()
-    figure[:3] *= 1 + 1.6 * rng.random() * person.pigment**2  # a camera exposes for the skin
+    figure[:3] *= (
+        rng.uniform(0.5, 1) + 1.4 * rng.random() * person.pigment**2
+    )  # a camera exposes for the skin
     return figure, (camera.project(marks)[:2].T + 0.5) * SIZE / CANVAS
 
 
@@ -136,6 +138,9 @@ def _bystander(rng: Generator, figure: np.ndarray, scale: float, aside: float) -
     """Move the figure of another view to one side, by at least `aside` of the picture."""
     centre = CANVAS * (0.5 + np.array([any_side(rng) * (aside + 0.2 * rng.random()), rng.normal(0, 0.15)]))
     move = np.column_stack([scale * np.eye(2), centre - scale * CANVAS / 2])
+    figure = figure * ramp(
+        np.abs(np.linspace(-1, 1, CANVAS, dtype=np.float32)), 0.99, 0.85
+    )  # hide its cut sides
     blur = (int(rng.integers(1, 6)),) * 2
     moved = (
         cv2.warpAffine(layer, move, (CANVAS, CANVAS), borderMode=cv2.BORDER_REPLICATE) for layer in figure
