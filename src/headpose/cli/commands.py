@@ -7,8 +7,9 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headpose.errors import UsageError, suggest
+from headpose.errors import HeadposeError, UsageError, suggest
 from headpose.registry.uris import model_folder
+from headpose.study.config import Study
 from headpose.study.dataset import Dataset
 from headpose.study.params import load_study
 from headpose.study.project import Project
@@ -93,6 +94,30 @@ def rollback(protocol: str | None, to: int | None, unpin: bool) -> None:
     with open_store(project, study.name) as store:
         registry = Registry(store, protocol)
         print(registry.unpin() if unpin else registry.roll_back(to))
+
+
+def run(jobs: int | None) -> None:
+    from headpose.stages.repro import repro
+
+    print(repro(*study_here(jobs)))
+
+
+def status(jobs: int | None) -> None:
+    from headpose.cli.status import status
+
+    print(status(*study_here(jobs)))
+
+
+def study_here(jobs: int | None) -> tuple[Project, Study, int]:
+    """Return the project of this folder, its study, and how many jobs to run at a time."""
+    from headpose.stages.dvc_yaml import refuse_outdated
+    from headpose.stages.shares import gpus
+
+    study = load_study((project := Project(Path.cwd())).params)
+    if not project.pipeline.exists():
+        raise HeadposeError(f"No dvc.yaml in {project.root}. Restore it from git, or run: headpose init")
+    refuse_outdated(project)
+    return project, study, min(jobs or len(gpus()) or 1, len(study.jobs))
 
 
 def stage(stage: str, name: str) -> None:

@@ -30,6 +30,12 @@ def positive(text: str) -> float:
     return float(text)
 
 
+def count(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f'"{text}" should be a whole number, 1 or more')
+    return int(text)
+
+
 def region(text: str) -> list[float]:
     shares = [float(share) for share in text.split(",")]
     if len(shares) != 4 or not all(0 <= share <= 1 for share in shares):
@@ -62,6 +68,12 @@ def build_parser() -> argparse.ArgumentParser:
         **repeated,
     )
     init.add_argument("--force", action="store_true", help="overwrite params.yaml and dvc.yaml")
+
+    jobs: dict = {"type": count, "metavar": "N", "help": "jobs at a time; default: one for each GPU, or 1"}
+    run = command("run", "do what `dvc repro` does, with several jobs at a time")
+    run.add_argument("--jobs", "-j", **jobs)
+    status = command("status", "say what would run, why, and about how long; changes nothing")
+    status.add_argument("--jobs", "-j", **jobs)
 
     model: dict = {
         "metavar": "MODEL",

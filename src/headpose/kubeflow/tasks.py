@@ -14,7 +14,7 @@ from headpose.kubeflow import inputs, objects
 from headpose.kubeflow.run_cache import Entry, Outputs, RunCache
 from headpose.kubeflow.snapshot import HELPERS, RemoteFiles, Snapshot
 from headpose.stages import run as stages
-from headpose.stages.plan import resolve, write_plan
+from headpose.stages.plan import check_arm, resolve, write_plan
 from headpose.stages.table import PIXELS, STAGES
 from headpose.stages.work import Graph, Work
 from headpose.storage.files import write_text
@@ -46,13 +46,13 @@ def plan(project: Project, packed: str, data_version: str, settings: str) -> str
     write_text(project.root / SNAPSHOT, snapshot.model_dump_json())
     cache.restore([cache.get("checked")], [CHECKED])  # spares an unchanged study the import of torch
     study = load_study(project.params)
-    write_plan(project, resolve(project, study, RemoteFiles(snapshot, project.root)))
+    write_plan(project, resolve(project, study, RemoteFiles(snapshot, project.root), check_arm))
     cache.put("checked", [CHECKED])
     cache.put(f"plan/{cache.run}", [SNAPSHOT, ".cache/models", *Work("plan").outs])
     done = Outputs(cache, graph := Graph(study), planned(cache)).look_up(graph.work)
     runs = {work: entry["run"] if entry else cache.run for work, entry in done.items()}
     jobs = defaultdict[str, dict](dict)  # each job's DAG is given JSON of its own
-    for work in (each for each in runs if STAGES[each.stage].over == "job"):
+    for work in (each for each in runs if each.is_job):
         jobs[work.name][work.stage] = runs[work]
     shared = {str(work): run for work, run in runs.items() if work.name not in jobs}
     return json.dumps(shared | {name: json.dumps(own) for name, own in jobs.items()})

@@ -83,8 +83,12 @@ def list_arms(project: Project, study: Study) -> bool:
     return bool(stale)
 
 
+def is_stale(project: Project, study: Study) -> bool:
+    return bool(stale_matrices(parse_yaml(project.pipeline.read_bytes(), "dvc.yaml"), study))
+
+
 def refuse_stale(project: Project, study: Study) -> None:
-    if stale_matrices(parse_yaml(project.pipeline.read_bytes(), "dvc.yaml"), study):
+    if is_stale(project, study):
         raise HeadposeError(
             "dvc.yaml does not list the jobs that grid.sweep gives today. Run: headpose run\n"
             "Or, to stay with DVC: headpose upgrade && dvc repro"

@@ -1,10 +1,12 @@
 """Check the study, resolve what it names, and write each piece of work's settings and code to a file."""
 
 import os
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
 from headpose.datasets import content, formats
+from headpose.datasets.sample import Sample
 from headpose.errors import HeadposeError, located
 from headpose.stages.code_hash import package_hash, plugin_hash
 from headpose.stages.dvc_yaml import refuse_stale
@@ -35,8 +37,13 @@ class LocalFiles:
         samples = formats.list_dataset(
             found := self.project.locate(str(dataset.path)), dataset.columns
         ).samples
-        hashes = content.hash_files(content.files_of(samples), self.project.cache / "md5" / f"{name}.json")
-        return str(found), content.content_hash(samples, hashes)
+        return str(found), self.hash(name, samples)
+
+    def hash(self, name: str, samples: list[Sample]) -> str:
+        return content.content_hash(samples, content.hash_files(content.files_of(samples), self.memo(name)))
+
+    def memo(self, name: str) -> Path:
+        return self.project.cache / "md5" / f"{name}.json"
 
 
 def plan(project: Project, study: Study) -> None:
@@ -49,12 +56,15 @@ def plan(project: Project, study: Study) -> None:
 
             with located(f"params.yaml: variants.{arm.variant}."):
                 find_device(arm.settings.device)
-    write_plan(project, resolved := resolve(project, study, LocalFiles(project)))
+    write_plan(project, resolved := resolve(project, study, LocalFiles(project), check_arm))
     drop_unused_models(project, resolved)
 
 
-def resolve(project: Project, study: Study, files: LocalFiles) -> Plan:
-    plugins = {name: check_arm(project, arm) for name, arm in study.arms.items()}
+def resolve(
+    project: Project, study: Study, files: LocalFiles, check: Callable[[Project, Arm], dict[str, str]]
+) -> Plan:
+    """`check` gives the hashes of an arm's plugins."""
+    plugins = {name: check(project, arm) for name, arm in study.arms.items()}
     found = {name: files.describe(name, study.datasets[name]) for name in study.paths}
     paths, data = ({name: pair[side] for name, pair in found.items()} for side in (0, 1))
     resolved = Plan(

@@ -1,12 +1,15 @@
-"""Run one piece of work. `headpose stage` and a pod both come here."""
+"""Run one piece of work. `headpose stage`, a pool's worker and a pod all come here."""
 
 import logging
+import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
 from headpose.errors import Diverged, HeadposeError, UsageError, suggest
+from headpose.stages import timings
 from headpose.stages.divergence import Note, drop_note, leave_note, note_before
 from headpose.stages.table import STAGES, names
 from headpose.stages.work import Work
@@ -18,15 +21,15 @@ from headpose.study.project import Project
 log = logging.getLogger(__name__)
 
 
-def run(project: Project, work: Work) -> str | None:
-    """Return what the stage has to tell the user."""
+def run(project: Project, work: Work, alone: bool = True) -> str | None:
+    """Return what the stage has to tell the user. `alone` says that the process has no other work."""
     if work.stage not in STAGES:
         raise UsageError(f'No stage "{work.stage}". {suggest(work.stage, STAGES)}')
     if work.stage == "plan":
         return import_module("headpose.stages.plan").plan(project, load_study(project.params))
     stage, plan = STAGES[work.stage], load_plan(project)
     if work.name in (known := names(stage, plan.study)):
-        return run_job(project, plan, work) if stage.over == "job" else call(project, plan, work)
+        return run_job(project, plan, work, alone) if work.is_job else timed(project, plan, work, alone)
     if stage.over != "dataset" or work.name not in plan.study.datasets:
         raise UsageError(f'The plan has no {stage.over} "{work.name}". {suggest(work.name, known)}')
     for out in map(project.root.joinpath, work.outs):  # no job uses it, so it need not exist
@@ -37,6 +40,17 @@ def run(project: Project, work: Work) -> str | None:
 def call(project: Project, plan: Plan, work: Work) -> str | None:
     function = getattr(import_module(f"headpose.stages.{work.stage}"), work.stage)
     return function(project, plan, work.name) if work.name else function(project, plan)
+
+
+def timed(project: Project, plan: Plan, work: Work, alone: bool) -> str | None:
+    first, started = f"headpose.stages.{work.stage}" not in sys.modules, time.monotonic()
+    said = call(project, plan, work)
+    start: timings.Start | None = "cold" if first and alone else "warm"
+    if first and not alone and work.stage not in ("export", "evaluate"):
+        start = None  # a worker had some of its libraries to load
+    with suppress(OSError):  # a pod has only the files that its stage reads
+        timings.record(project, plan.study, work, time.monotonic() - started, start)
+    return said
 
 
 @dataclass(frozen=True)
@@ -50,14 +64,14 @@ class ArmProject(Project):
         return super().manifest(protocol, f"extra/{self.arm}" if own else side)
 
 
-def call_or_note(project: Project, plan: Plan, work: Work) -> str | None:
+def call_or_note(project: Project, plan: Plan, work: Work, alone: bool) -> str | None:
     """A training that diverges has succeeded, and so have the job's stages after it."""
     drop_note(project, work)
     if note := note_before(project, work):
         leave_note(project, work, note)
         return None
     try:
-        return call(project, plan, work)
+        return timed(project, plan, work, alone)
     except Diverged as error:
         from headpose.training.checkpoints import Checkpoints, checkpoint_location
 
@@ -67,7 +81,7 @@ def call_or_note(project: Project, plan: Plan, work: Work) -> str | None:
         return None
 
 
-def run_job(project: Project, plan: Plan, work: Work) -> str | None:
+def run_job(project: Project, plan: Plan, work: Work, alone: bool) -> str | None:
     """DVC stops at a failed stage, so a failed job itself writes the report that marks it."""
     project.failure(work.name).unlink(missing_ok=True)
     try:
@@ -77,13 +91,21 @@ def run_job(project: Project, plan: Plan, work: Work) -> str | None:
 
             if plugin_hashes(project, settings) != plan.plugins[job.arm]:
                 raise HeadposeError("its .py files have changed since the run began. Start it again.")
-        return call_or_note(ArmProject(project.root, project.fetch, job.arm), plan, work)
+        return call_or_note(ArmProject(project.root, project.fetch, job.arm), plan, work, alone)
     except Exception as error:
         if not (expected := isinstance(error, HeadposeError | OSError)):
             log.exception("")  # a fault in the user's own network or loss, or in ours
         cause = str(error) if expected else f"{type(error).__name__}: {error}"
-        with suppress(HeadposeError, OSError):
-            key = Work("train", work.name).key_in(project)
-            write_json(project.failure(work.name), {"key": key, "cause": cause})
-            call(project, plan, Work("report"))
-        raise HeadposeError(f"Job {work.name} failed: {cause}") from None
+        message = record_failure(project, work, cause)
+        if alone:
+            with suppress(HeadposeError, OSError):
+                call(project, plan, Work("report"))
+        raise HeadposeError(message) from None
+
+
+def record_failure(project: Project, work: Work, cause: str) -> str:
+    """Leave the cause for the report, and return the message."""
+    with suppress(OSError):
+        key = Work("train", work.name).key_in(project)
+        write_json(project.failure(work.name), {"key": key, "cause": cause})
+    return f"Job {work.name} failed: {cause}"

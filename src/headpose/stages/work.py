@@ -18,9 +18,13 @@ class Work(NamedTuple):
     def __str__(self) -> str:
         return " ".join(filter(None, self))
 
+    @property
+    def is_job(self) -> bool:
+        return STAGES[self.stage].over == "job"
+
     def paths(self, templates: Iterable[str]) -> list[str]:
-        fields: dict[str, str] = {(over := STAGES[self.stage].over): self.name}
-        if over == "job":
+        fields: dict[str, str] = {STAGES[self.stage].over: self.name}
+        if self.is_job:
             fields["protocol"], fields["arm"], _ = split_name(self.name)
         return [each.format_map(fields) for each in templates]
 

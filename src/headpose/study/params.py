@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML, RoundTripRepresenter, YAMLError
 
 from headpose.errors import HeadposeError
 from headpose.study.config import Study
@@ -25,12 +25,16 @@ def parse_yaml(source: str | bytes, origin: str) -> Any:
         raise HeadposeError(f"{place}: not valid YAML: {getattr(error, 'problem', error)}.") from None
 
 
+class SpellsNull(RoundTripRepresenter):
+    """A class of our own, since a change to ruamel's would also reach dvc.lock."""
+
+
+SpellsNull.add_representer(type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null"))
+
+
 def dump_yaml(content: Any) -> str:
     yaml, text = YAML(), io.StringIO()
-    yaml.width = 4096
-    yaml.representer.add_representer(
-        type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
+    yaml.width, yaml.Representer = 4096, SpellsNull
     yaml.dump(content, text)
     return text.getvalue()
 

@@ -25,6 +25,10 @@ class Project:
         return self.root / "dvc.yaml"
 
     @property
+    def lock(self) -> Path:
+        return self.root / "dvc.lock"
+
+    @property
     def plan(self) -> Path:
         return self.root / "work" / "plan" / "plan.json"
 
@@ -34,7 +38,7 @@ class Project:
 
     @property
     def cache(self) -> Path:
-        """File hashes, decoded faces, starting models and checkpoints. Deleting it costs only time."""
+        """Hashes, decoded faces, starting models, checkpoints and timings. Deleting it costs only time."""
         return self.root / ".cache"
 
     @property
