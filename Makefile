@@ -48,3 +48,5 @@ lint: env  ## Check style and types
 
 peers: env  ## Install the peers that the benchmarks compare with, outside the environment
 	$(UV) pip install --quiet --no-deps --target .peers facenet-pytorch==2.6.0 sixdrepnet==0.1.6
+	$(UV) venv --quiet --allow-existing --no-project --python 3.12 .peers/mediapipe  # its last build with the face mesh
+	$(UV) pip install --quiet --compile-bytecode --python .peers/mediapipe mediapipe==0.10.14

@@ -1,4 +1,4 @@
-"""What it costs to find AFLW2000's faces with MTCNN, against being given their boxes.
+"""What it costs to find AFLW2000's faces in the whole photos, against being given their boxes.
 
 Usage: python benchmarks/boxes.py MODEL
 """
@@ -32,7 +32,7 @@ def main(model: str) -> None:
         true.append(label.angles)
 
     angles, found, predicted = np.array(true), list(detected), np.array(list(detected.values()))
-    for name, matrices in ("label", np.array(given)[found]), ("MTCNN", predicted):
+    for name, matrices in ("label", np.array(given)[found]), ("found", predicted):
         mae = errors(matrices, rotations.from_euler(angles[found]), angles[found]).mae.mean()
         print(f"MAE on the {len(found):,} faces found, from {name} boxes: {mae:.2f}°")
     for axis in 0, 1:

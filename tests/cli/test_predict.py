@@ -73,7 +73,7 @@ def test_ordinary_files_and_an_unreadable_one(model, portrait, tmp_path):
     image.rotate(90).save(folder / "phone.JPG", exif=exif, quality=98)
     image.convert("RGBA").save(folder / "顔.webp", lossless=True)
     Image.fromarray(np.asarray(image.convert("L")).astype(np.uint16) * 16).save(folder / "infrared.png")
-    image.crop((0, 0, 90, 128)).save(folder / "cut.png")
+    image.crop((0, 0, 116, 160)).save(folder / "cut.png")
     Image.new("RGB", (80, 80)).save(folder / "empty.png")
     (folder / "broken.jpg").write_text("not a picture")
     (folder / "notes.txt").write_text("not an input")
@@ -135,7 +135,7 @@ def test_a_mistyped_input_or_ctrl_c_leaves_yesterdays_result(model, portrait, tm
     assert [path.name for path in tmp_path.iterdir()] == ["good.csv"]
     assert "good.csv.partial" in fail("predict", model, portrait, tmp_path / "vidoe.mp4", "--out", out)
     with monkeypatch.context() as patch:
-        patch.setattr("headpose.cli.predict.write_videos", mock.Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("headpose.cli.predict.Run.videos", mock.Mock(side_effect=KeyboardInterrupt))
         fail("predict", model, portrait, "0", "--out", out, status=130)
     assert out.read_text() == "yesterday" and len(pd.read_csv(tmp_path / "good.csv.partial")) == 1
     succeed("predict", model, portrait, "--out", out)

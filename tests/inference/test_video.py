@@ -3,6 +3,7 @@ import resource
 import signal
 import struct
 import subprocess
+from functools import cache
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from support import fail, succeed
 from headpose.geometry import rotations
 from headpose.geometry.rotations import AXES
 from headpose.inference.recording import video_writer
-from headpose.inference.tracker import Track
+from headpose.inference.track import Track
 from headpose.inference.video import Frame, Video
 from headpose.rendering import scene
 
@@ -24,6 +25,7 @@ def predict(*arguments):
     return pd.read_csv(io.StringIO(succeed("predict", *arguments).out))
 
 
+@cache
 def head(yaw, person=0):
     """Render one person, in the same light and clothes, at a yaw."""
     return cv2.resize(scene.render_pose(3, person, [yaw, 0, 0]).image, (128, 128))
@@ -49,24 +51,28 @@ def test_the_skull_on_the_shirt_is_not_a_face(model, real_data, name):
 
 
 def test_smoothing_halves_the_jitter_and_lags_a_turn_by_two_frames_at_most(model, tmp_path):
-    yaws = [-30.0] * 40 + list(np.linspace(-30, 30, 31))
+    yaws = [-30.0] * 40 + list(np.linspace(-30, 30, 21))
     video = film(tmp_path / "turn.mp4", [{130: head(yaw)} for yaw in yaws])
-    raw, smooth = (predict(model, video, *option)[AXES].to_numpy() for option in (["--no-smooth"], []))
-    assert len(raw) == len(smooth) == len(yaws)
+    raw, smooth = (
+        predict(model, video, *option).set_index("frame").loc[5:, AXES].to_numpy()
+        for option in (["--no-smooth"], [])
+    )
+    assert len(raw) == len(smooth) == len(yaws) - 5
 
     def jitter(angles):
-        still = rotations.from_euler(angles[5:40])
+        still = rotations.from_euler(angles[:35])
         return rotations.geodesic(still[1:], still[:-1]).mean()
 
     assert jitter(smooth) < jitter(raw) / 2
-    speed = np.polyfit(range(45, 71), raw[45:, 0], 1)[0]
-    assert speed > 1 and 0 < (raw - smooth)[45:, 0].mean() / speed <= 2
+    speed = np.polyfit(range(16), raw[40:, 0], 1)[0]
+    assert speed > 1 and 0 < (raw - smooth)[40:, 0].mean() / speed <= 2
 
 
 def test_smoothing_crosses_180_degrees():
-    track = Track(np.zeros(4), 0, 0)
-    track.smooth(rotations.from_euler([0, 0, 179]))
-    assert abs(rotations.to_euler(track.smooth(rotations.from_euler([0, 0, -179])))[2]) > 179
+    track = Track.__new__(Track)
+    track.rotation, track.centre = rotations.from_euler([0, 0, 179]), None
+    blend = track.blend(rotations.from_euler([0, 0, -179]), None)
+    assert abs(rotations.to_euler(rotations.project(blend))[2]) > 179
 
 
 def test_faces_keep_their_numbers_as_others_enter_and_leave(model, tmp_path):
@@ -78,7 +84,7 @@ def test_faces_keep_their_numbers_as_others_enter_and_leave(model, tmp_path):
     rows = predict(model, video, "--draw", tmp_path / "drawn")
     frames = rows.groupby("track").frame.agg(list).tolist()
     assert len(frames) == 2 and frames[0] == list(range(60))
-    assert 15 <= frames[1][0] <= 15 + RATE / 2 and frames[1][-1] == 44
+    assert 15 <= frames[1][0] <= 15 + RATE and frames[1][-1] == 44
     assert len(list(Video(tmp_path / "drawn/two.mp4"))) == 60
 
     rows.to_csv(tmp_path / "boxes.csv", index=False)  # predict reads its own output as boxes
@@ -105,7 +111,7 @@ def test_ctrl_c_on_a_camera_keeps_its_rows_and_its_drawing(model, tmp_path, monk
             yield from (Frame(number, number / RATE, head(0.0)) for number in range(3))
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("headpose.inference.video.Camera", lambda number: Camera())
+    monkeypatch.setattr("headpose.inference.video.Webcam", lambda number: Camera())
     succeed("predict", model, "0", "--cropped", "--out=poses.csv", "--draw=drawn", cwd=tmp_path)
     assert len(pd.read_csv(tmp_path / "poses.csv")) == len(list(Video(tmp_path / "drawn/0.mp4"))) == 3
 

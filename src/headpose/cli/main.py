@@ -89,7 +89,7 @@ def build_parser() -> argparse.ArgumentParser:
     predict.set_defaults(module="headpose.cli.predict")
     predict.add_argument("model", **model)
     predict.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="an image, folder, video or camera number"
+        "inputs", nargs="+", metavar="INPUT", help="an image, folder, video, stream's URL or camera number"
     )
     predict.add_argument("--out", type=Path, metavar="FILE", help="a .csv or .jsonl file; default: stdout")
     predict.add_argument("--json", action="store_true", help="write JSON Lines")
@@ -104,6 +104,12 @@ def build_parser() -> argparse.ArgumentParser:
         "--region", type=region, metavar="X,Y,W,H", help="only faces there; shares of the image"
     )
     predict.add_argument("--min-face", type=positive, metavar="PIXELS", help="the smallest face to look for")
+    predict.add_argument(
+        "--fov",
+        type=float,
+        metavar="DEGREES",
+        help="the camera's horizontal field of view; gives the head's position",
+    )
     predict.add_argument(
         "--no-smooth", dest="smooth", action="store_false", help="give each frame's own pose"
     )

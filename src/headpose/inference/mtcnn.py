@@ -4,26 +4,34 @@ P-Net proposes windows over an image pyramid, R-Net rejects most, and O-Net give
 landmarks. Boxes are x, y, width, height throughout.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import onnxruntime as ort
 
 NETWORKS = "pnet", "rnet", "onet"
-THRESHOLDS = (0.6, 0.7, 0.7)  # the least face probability that P-Net, R-Net and O-Net pass
-FACTOR = 0.709  # between the sides of two pyramid levels
+PROPOSED, PLAUSIBLE, FOUND = 0.6, 0.4, 0.7  # the least face probability that P-Net, R-Net and O-Net pass
+PROMISING = 0.95  # P-Net's proposals that go first
+NEAR_MISS, SETTLED = 0.1, 0.95  # between these, O-Net looks again through its own box
+ROUNDS = 4  # of O-Net
+SAME_PLACE = 0.3  # the IoU from which O-Net sees only one of two boxes in a round
+NEIGHBOURS = np.ones((5, 5), np.uint8)  # the windows that a proposal must outscore
+FACTOR = 0.66  # between the sides of two pyramid levels
+MARGIN = 2  # pixels added around a level, for faces at the image's edge
 WINDOW, STRIDE = 12, 2  # of P-Net, in pixels of a level
 MAX_SCALE = 2  # a face enlarged more than this to fill the window has no features left
 # The size of one network call, which bounds memory and keeps activations in cache.
-TILE = 192  # side of P-Net's input; a multiple of STRIDE
+TILE = 128  # the longest side of P-Net's input
 CROP_PIXELS = 16 * 24 * 24  # of R-Net's and O-Net's
 
-Map = Callable[..., Iterator[np.ndarray]]  # `map`, or a thread pool's
+Map = Callable[..., Iterator[Any]]  # `map`, or a thread pool's
 
 
 @dataclass(frozen=True)
@@ -34,15 +42,21 @@ class Detections:
     scores: np.ndarray  # (n,)
     landmarks: np.ndarray  # (n, 5, 2): eyes, nose, mouth corners; the image's left one first
 
+    @classmethod
+    def of(cls, squares: np.ndarray, heads: np.ndarray) -> "Detections":
+        """Read O-Net's heads, for the squares that it saw."""
+        points = squares[:, None, :2] + squares[:, None, 2:] * heads[:, 5:].reshape(-1, 2, 5).swapaxes(1, 2)
+        return cls(shift(squares, heads[:, 1:5]), sigmoid(heads[:, 0]), points)
 
-@dataclass(frozen=True)
-class Tile:
-    """A part of one pyramid level."""
+    def __getitem__(self, index: np.ndarray) -> "Detections":
+        return Detections(self.boxes[index], self.scores[index], self.landmarks[index])
 
-    pixels: np.ndarray
-    left: int
-    top: int
-    zoom: np.ndarray  # (4,): takes a box from the level to the image
+    def __add__(self, other: "Detections") -> "Detections":
+        return Detections(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+NO_BOXES = np.empty((0, 5), np.float32)  # x, y, width, height and score
+NO_FACES = Detections(*(np.empty(shape, np.float32) for shape in [(0, 4), 0, (0, 5, 2)]))
 
 
 class MTCNN:
@@ -59,7 +73,9 @@ class MTCNN:
             for name in NETWORKS
         )
 
-    def detect(self, images: Sequence[np.ndarray], min_face: float = 20) -> list[Detections]:
+    def detect(
+        self, images: Sequence[np.ndarray], min_face: float = 20, least: float = FOUND
+    ) -> list[Detections]:
         """Find the faces in RGB uint8 images of any sizes, searching down to about `min_face` pixels.
 
         An image's result depends neither on the rest of the batch nor on the number of threads.
@@ -70,81 +86,114 @@ class MTCNN:
             if image.dtype != np.uint8 or image.shape[2:] != (3,):
                 raise ValueError(f"Image {index} is {image.dtype} {image.shape}. Convert it to RGB uint8.")
         # Threads share out the images, or the calls for a few large ones. One small one gains nothing.
-        large = any(image.size / 3 * (WINDOW / min_face) ** 2 > TILE**2 for image in images)
+        large = any(image.size / 3 * (WINDOW / min_face) ** 2 > (2 * TILE) ** 2 for image in images)
         if self._threads == 1 or (len(images) == 1 and not large):
-            return [self._cascade(image, min_face, map) for image in images]
+            return [self._cascade(image, min_face, least, map) for image in images]
         with ThreadPoolExecutor(self._threads) as pool:
             if large and len(images) < self._threads:
-                return [self._cascade(image, min_face, pool.map) for image in images]
-            return list(pool.map(lambda image: self._cascade(image, min_face, map), images))
+                return [self._cascade(image, min_face, least, pool.map) for image in images]
+            return list(pool.map(lambda image: self._cascade(image, min_face, least, map), images))
 
-    def _cascade(self, image: np.ndarray, min_face: float, each: Map) -> Detections:
+    def _cascade(self, image: np.ndarray, min_face: float, least: float, each: Map) -> Detections:
+        """Try the best box of each place first. Once a face is settled, no other box in it costs anything."""
         image = np.ascontiguousarray(image)  # else OpenCV copies it for every crop
-        proposals = each(self._propose, tiles(image, min_face))
-        boxes = np.concatenate([np.empty((0, 4), np.float32), *proposals])
+        levels = [self._propose(level, image.shape, each) for level in pyramid(image, min_face)]
+        proposals, faces, waiting = np.concatenate([NO_BOXES, *levels]), NO_FACES, NO_BOXES
+        promising = proposals[:, 4] > PROMISING
+        for unseen in [proposals[promising], proposals[~promising], *[NO_BOXES] * (ROUNDS - 2)]:
+            settled = faces.boxes[faces.scores >= SETTLED]
+            waiting = np.concatenate(
+                [outside(waiting, settled), self._screen(image, outside(unseen, settled), each)]
+            )
+            if len(waiting):
+                best = cv2.dnn.NMSBoxes(waiting[:, :4].tolist(), waiting[:, 4].tolist(), 0, SAME_PLACE)
+                faces += (new := Detections.of(*heads_of(self._onet, image, waiting[best, :4], each)))
+                again = np.column_stack([new.boxes, 1 + new.scores])[
+                    (new.scores > NEAR_MISS) & (new.scores < SETTLED)
+                ]
+                waiting = np.concatenate([np.delete(waiting, best, axis=0), again])
+        faces = faces[faces.scores > least]
+        return faces[distinct(faces.boxes, faces.scores)]
 
-        boxes, heads = judge(self._rnet, image, square(boxes), each)
-        keep = suppress(boxes, sigmoid(heads[:, 0]), THRESHOLDS[1], 0.7)
-        boxes = shift(boxes[keep], heads[keep, 1:5])
+    def judge(self, crops: np.ndarray) -> Detections:
+        """Return O-Net's answer for each crop of shape (48, 48, 3), in its pixels, whatever the score."""
+        squares = np.tile(np.float32([0, 0, *crops.shape[1:3]]), (len(crops), 1))
+        return Detections.of(squares, self._onet.run(None, {"pixels": crops})[0])
 
-        faces = self.refine(image, boxes, each)
-        keep = suppress_nested(faces.boxes, faces.scores, THRESHOLDS[2], 0.7)
-        return Detections(faces.boxes[keep], faces.scores[keep], faces.landmarks[keep])
+    def _screen(self, image: np.ndarray, proposals: np.ndarray, each: Map) -> np.ndarray:
+        """Return the boxes that R-Net passes, with their scores."""
+        if not len(proposals):
+            return proposals
+        boxes, heads = heads_of(self._rnet, image, proposals[:, :4], each)
+        scores = sigmoid(heads[:, 0])
+        return np.column_stack([shift(boxes, heads[:, 1:5]), scores])[scores > PLAUSIBLE]
 
-    def refine(self, image: np.ndarray, boxes: np.ndarray, each: Map = map) -> Detections:
-        """Run O-Net alone, on those of the boxes that touch the image, whatever their scores."""
-        boxes, heads = judge(self._onet, image, square(boxes), each)
-        landmarks = boxes[:, None, :2] + boxes[:, None, 2:] * heads[:, 5:].reshape(-1, 2, 5).swapaxes(1, 2)
-        return Detections(shift(boxes, heads[:, 1:5]), sigmoid(heads[:, 0]), landmarks)
+    def _propose(self, level: np.ndarray, shape: Sequence[int], each: Map) -> np.ndarray:
+        """Return P-Net's boxes in pixels of the image, with their scores."""
+        padded = cv2.copyMakeBorder(level, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REPLICATE)
+        heads = np.empty((5, *((side - WINDOW + 1) // STRIDE + 1 for side in padded.shape[:2])), np.float32)
 
-    def _propose(self, tile: Tile) -> np.ndarray:
-        """Return P-Net's boxes in pixels of the image.
+        def run(tile: tuple[slice, slice]) -> None:
+            part = self._pnet.run(None, {"pixels": padded[tile][None]})[0][0]
+            top, left = (span.start // STRIDE for span in tile)
+            heads[:, top : top + part.shape[1], left : left + part.shape[2]] = part
 
-        Windows of different levels have an IoU of about FACTOR² at most, so the customary suppression
-        across levels at 0.7 is left out.
-        """
-        heads = self._pnet.run(None, {"pixels": tile.pixels[None]})[0][0]
-        scores = sigmoid(heads[0])
-        rows, columns = np.nonzero(scores > THRESHOLDS[0])
-        boxes = np.full((len(rows), 4), WINDOW, np.float32)
-        boxes[:, 0], boxes[:, 1] = tile.left + STRIDE * columns, tile.top + STRIDE * rows
-        keep = suppress(boxes, scores[rows, columns], THRESHOLDS[0], 0.5)
-        return shift(boxes[keep], heads[1:, rows[keep], columns[keep]].T) * tile.zoom
+        list(each(run, product(*map(spans, padded.shape[:2]))))
+        floor = np.maximum(cv2.dilate(heads[0], NEIGHBOURS), math.log(PROPOSED / (1 - PROPOSED)))
+        rows, columns = np.nonzero(heads[0] >= floor)
+        peaks, boxes = heads[:, rows, columns].T, np.full((len(rows), 4), WINDOW, np.float32)
+        boxes[:, 0], boxes[:, 1] = STRIDE * columns - MARGIN, STRIDE * rows - MARGIN
+        zoom = np.array([shape[1] / level.shape[1], shape[0] / level.shape[0]] * 2, np.float32)
+        return np.column_stack([shift(boxes, peaks[:, 1:]) * zoom, sigmoid(peaks[:, 0])])
 
 
-def tiles(image: np.ndarray, min_face: float) -> Iterator[Tile]:
-    """Cut the image pyramid into tiles that hold each of P-Net's windows once."""
+def pyramid(image: np.ndarray, min_face: float) -> Iterator[np.ndarray]:
+    """Yield ever smaller copies, down to one in which a face may overfill the image."""
     height, width = image.shape[:2]
-    scale, level, overlap = min(WINDOW / min_face, MAX_SCALE), image, WINDOW - STRIDE
-    while min(height, width) * scale >= WINDOW:
-        rows, columns = int(height * scale) + 1, int(width * scale) + 1
-        level = resize(level, columns, rows)
-        zoom = np.array([width / columns, height / rows] * 2, np.float32)
-        for top, left in product(range(0, rows - overlap, TILE), range(0, columns - overlap, TILE)):
-            yield Tile(level[top : top + TILE + overlap, left : left + TILE + overlap], left, top, zoom)
+    scale, level = min(WINDOW / min_face, MAX_SCALE), image
+    while min(height, width) * scale >= WINDOW - 2 * MARGIN:
+        yield (level := resize(level, int(width * scale) + 1, int(height * scale) + 1))
         scale *= FACTOR
 
 
-def judge(
+def spans(length: int) -> list[slice]:
+    """Cut a side into even parts that hold each of P-Net's windows once."""
+    overlap = WINDOW - STRIDE
+    step = STRIDE * math.ceil((length - overlap) / math.ceil((length - overlap) / TILE) / STRIDE)
+    return [slice(start, start + step + overlap) for start in range(0, length - overlap, step)]
+
+
+def heads_of(
     net: ort.InferenceSession, image: np.ndarray, boxes: np.ndarray, each: Map
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Run R-Net or O-Net on the boxes that touch the image, and return those boxes and their heads.
-
-    A box that crosses the border is cropped to the image, not padded.
-    """
+    """Run R-Net or O-Net on the squares around boxes, and return those squares and their heads."""
     side, outputs = net.get_inputs()[0].shape[1], net.get_outputs()[0].shape[1]
-    height, width = image.shape[:2]
-    corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]).round().clip(0, [width, height] * 2)
-    visible = (corners[:, 2:] > corners[:, :2]).all(1)
-    spans = corners[visible].astype(int).tolist()
-    step = CROP_PIXELS // side**2
+    squares = square(boxes).round()
+    places, step = squares[:, :3].astype(int).tolist(), CROP_PIXELS // side**2
 
     def run(start: int) -> np.ndarray:
-        crops = [resize(image[y0:y1, x0:x1], side, side) for x0, y0, x1, y1 in spans[start : start + step]]
-        return net.run(None, {"pixels": np.array(crops)})[0]
+        return net.run(
+            None, {"pixels": np.array([cut(image, *at, side) for at in places[start : start + step]])}
+        )[0]
 
-    heads = each(run, range(0, len(spans), step))
-    return boxes[visible], np.concatenate([np.empty((0, outputs), np.float32), *heads])
+    return squares, np.concatenate(
+        [np.empty((0, outputs), np.float32), *each(run, range(0, len(places), step))]
+    )
+
+
+def cut(image: np.ndarray, left: int, top: int, length: int, side: int) -> np.ndarray:
+    """Return a square of the image at `side` pixels. Beyond the image, its edge goes on."""
+    height, width = image.shape[:2]
+    if 0 <= left <= width - length and 0 <= top <= height - length:
+        return resize(image[top : top + length, left : left + length], side, side)
+    step = length / (fine := side * (2 if length > side else 1))
+    to_source = np.array([[step, 0, left + step / 2 - 0.5], [0, step, top + step / 2 - 0.5]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return resize(
+        cv2.warpAffine(image, to_source, (fine, fine), flags=flags, borderMode=cv2.BORDER_REPLICATE),
+        side,
+        side,
+    )
 
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -168,23 +217,28 @@ def shift(boxes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 def square(boxes: np.ndarray) -> np.ndarray:
     """Grow each box to a square about its centre."""
-    side = boxes[:, 2:].max(1, keepdims=True)
+    side = boxes[:, 2:].max(1, keepdims=True).clip(min=1)
     return np.hstack([boxes[:, :2] + (boxes[:, 2:] - side) / 2, side, side])
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, least: float, overlap: float) -> np.ndarray:
-    """Index, best first, the boxes scoring above `least`, less those that overlap a better one (IoU)."""
-    return np.asarray(cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), least, overlap), int)
+def covered(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return the share of each box that each of the others covers. Shape: (n, m)."""
+    a, b = boxes[:, None, :4], others[None]
+    sides = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    return np.maximum(sides, 0).prod(2) / np.maximum(a[..., 2] * a[..., 3], 1e-6)
 
 
-def suppress_nested(boxes: np.ndarray, scores: np.ndarray, least: float, overlap: float) -> np.ndarray:
-    """As `suppress`, but over the smaller box's area, which also removes a box inside another."""
-    near, far, areas = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes[:, 2] * boxes[:, 3]
-    rest = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > least)]
-    keep = []
-    while len(rest):
-        best, rest = rest[0], rest[1:]
-        keep.append(best)
-        shared = (np.minimum(far[best], far[rest]) - np.maximum(near[best], near[rest])).clip(0).prod(1)
-        rest = rest[shared <= overlap * np.minimum(areas[best], areas[rest])]
+def outside(boxes: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Return the boxes that are not mostly inside one of the faces."""
+    return boxes[(covered(boxes, faces) <= 0.5).all(axis=1)] if len(boxes) and len(faces) else boxes
+
+
+def distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float = 0.7) -> np.ndarray:
+    """Index the boxes, best first, less those that lie within a better one, or around it."""
+    shares = covered(boxes, boxes)
+    clashes, free, keep = np.maximum(shares, shares.T) > overlap, np.ones(len(boxes), bool), []
+    for index in np.argsort(-scores, kind="stable").tolist():
+        if free[index]:
+            keep.append(index)
+            free &= ~clashes[index]
     return np.array(keep, int)

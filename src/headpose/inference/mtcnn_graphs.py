@@ -59,6 +59,23 @@ class Graph:
         below_zero = self.add("Relu", self.scale(x, -np.ones(slope.size)))
         return self.add("Add", self.scale(below_zero, 1 - slope), x)
 
+    def pooled_layer(self, x: str, kernel: np.ndarray, bias: np.ndarray, slope: np.ndarray, pool: int) -> str:
+        """Convolve, pool, and only then take PReLU, on a quarter of the pixels, with the same result.
+
+        A rising PReLU commutes with the maximum. One with a negative slope a is max(x, a x), so a x is
+        pooled too, in a channel that would have been padding.
+        """
+        falling, width = np.flatnonzero(slope < 0), slope.size
+        twins = np.hstack([np.eye(width), np.diag(slope)[:, falling]])
+        x = self.pool(self.conv(x, widen(kernel @ twins), widen(bias @ twins)), pool)
+        rise = widen(widen(-np.eye(width)), axis=0)  # relu(-x), or relu(twin - x)
+        rise[width + np.arange(falling.size), falling] = 1
+        above = self.add("Relu", self.add("Conv", x, rise.T[..., None, None]))
+        return self.add("Add", self.scale(above, widen(1 - slope.clip(min=0))), x)
+
+    def pool(self, x: str, window: int) -> str:
+        return self.add("MaxPool", x, kernel_shape=[window, window], strides=[2, 2], ceil_mode=1)
+
 
 def read_weights(name: str) -> list[np.ndarray]:
     """Return a network's arrays in layer order. Importing `mtcnn` would need TensorFlow."""
@@ -85,10 +102,12 @@ def build(name: str) -> ModelProto:
     x = graph.add("Cast", graph.add("Transpose", "pixels", perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
     for layer, pool in enumerate(pools):
         kernel, bias, slope, *weights = weights
-        kernel = widen(widen(kernel, axis=-2) if layer else kernel)
-        x = graph.prelu(graph.conv(x, kernel, widen(bias)), widen(slope))
-        if pool:
-            x = graph.add("MaxPool", x, kernel_shape=[pool, pool], strides=[2, 2], ceil_mode=1)
+        kernel = widen(kernel, axis=-2) if layer else kernel
+        if pool and (slope < 0).sum() <= -slope.size % BLOCK:
+            x = graph.pooled_layer(x, kernel, bias, slope.ravel(), pool)
+        else:
+            x = graph.prelu(graph.conv(x, widen(kernel), widen(bias)), widen(slope))
+            x = graph.pool(x, pool) if pool else x
     if side:
         matrix, bias, slope, *weights = weights
         # The 3×3 map was flattened as (column, row, channel) in training, and is the reverse here.

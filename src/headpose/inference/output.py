@@ -3,7 +3,7 @@
 import csv
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +15,13 @@ from headpose.geometry.convention import Convention
 from headpose.geometry.crop import BOX
 from headpose.geometry.rotations import AXES
 from headpose.inference.drawing import draw_axes
-from headpose.inference.estimator import Pose
+from headpose.inference.pose import Pose
 from headpose.inference.sources import Source
 from headpose.storage import images
 from headpose.storage.files import atomically
 
-COLUMNS = ["source", "frame", "track", *BOX, *AXES, "time", "expected_error"]
+HEAD = ["head_x", "head_y", "head_z"]
+COLUMNS = ["source", "frame", "track", *BOX, *AXES, "time", "expected_error", "confidence", *HEAD]
 TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape"}
 
 log = logging.getLogger(__name__)
@@ -63,19 +64,21 @@ class Rows:
         if self.table:
             self.table.writerow(COLUMNS)
 
-    def write(
-        self, source: Source, poses: dict[int, Pose], frame: int = 0, time: float | None = None
-    ) -> None:
+    def write(self, source: Source, poses: Sequence[Pose], frame: int = 0, time: float | None = None) -> None:
         # A spreadsheet would run "=x.jpg" as a formula. "./=x.jpg" is the same file, and text.
         name = "./" * source.name.startswith(tuple("=+-@\t\r")) + source.name
-        for track, pose in poses.items():
+        for pose in poses:
             angles = (
                 self.convention.from_camera(pose.matrix)
                 if self.convention
                 else [pose.yaw, pose.pitch, pose.roll]
             )
             figures = [round(float(value), 4) for value in (*pose.box, *angles)]
-            row = [name, frame, track, *figures, time and round(time, 4), round(pose.expected_error, 2)]
+            row = [name, frame, pose.track, *figures, time and round(time, 4), round(pose.expected_error, 2)]
+            row += [
+                round(pose.confidence, 4),
+                *(mm and round(mm, 1) for mm in (pose.head_x, pose.head_y, pose.head_z)),
+            ]
             if self.table:
                 self.table.writerow(row)
             else:

@@ -30,10 +30,10 @@ class Frame(NamedTuple):
     image: np.ndarray  # RGB, upright, with square pixels
 
 
-class Camera:
+class Webcam:
     """A camera by its number. Raises ValueError where there is none."""
 
-    live, length, damage, audio = True, 0, None, None
+    live, length, pixels, damage, audio = True, 0, 0, None, None
 
     def __init__(self, number: int) -> None:
         self.capture = cv2.VideoCapture(number)
@@ -83,6 +83,7 @@ class Video:
         self.live = remote and not self.container.duration
         self.rate = usable_rate(float(self.stream.guessed_rate))
         self.length = self.stream.frames or round(self.promised * self.rate)  # an estimate; 0 if unknown
+        self.pixels = self.stream.cctx.width * self.stream.cctx.height
         self.origin = 0.0  # the stream's time at the frames' time 0
         self.damaged, self.first_damaged = 0, list[int]()
 
@@ -128,7 +129,7 @@ class Video:
         decoder, lost = self.stream.cctx, list[int]()
         decoder.options = {"max_pixels": str(MAX_PIXELS)}
         # Threads that take a frame each would not tell which frame was damaged.
-        decoder.thread_count = 0 if decoder.width * decoder.height >= THREADED_FROM else 1
+        decoder.thread_count = 0 if self.pixels >= THREADED_FROM else 1
         started = False
         for packet in self.packets():
             try:
@@ -185,8 +186,8 @@ class Display:
         return image if self.flip is None else cv2.flip(image, self.flip)
 
 
-def open_video(source: str | Path | int, sound: bool = False) -> Video | Camera:
-    return Camera(source) if isinstance(source, int) else Video(source, sound)
+def open_video(source: str | Path | int, sound: bool = False) -> Video | Webcam:
+    return Webcam(source) if isinstance(source, int) else Video(source, sound)
 
 
 def usable_rate(rate: float) -> float:

@@ -13,11 +13,20 @@ from headpose.geometry.crop import BOX
 from headpose.geometry.rotations import AXES
 from headpose.inference.estimator import Estimator
 
-FIGURES = [*BOX, *AXES, "expected_error"]
+FIGURES = [*AXES, "expected_error", "confidence"]
+HEAD = ["head_x", "head_y", "head_z"]
 SIGNATURE = ModelSignature(
     inputs=Schema([ColSpec("binary", "image"), *(ColSpec("double", name, required=False) for name in BOX)]),
-    outputs=Schema([ColSpec("long", "image"), *(ColSpec("double", name) for name in FIGURES)]),
-    params=ParamSchema([ParamSpec("cropped", "boolean", False)]),
+    outputs=Schema(
+        [
+            ColSpec("long", "image"),
+            *(ColSpec("double", name) for name in BOX + FIGURES),
+            *(ColSpec("double", name, required=False) for name in HEAD),
+        ]
+    ),
+    params=ParamSchema(
+        [ParamSpec("cropped", "boolean", False), ParamSpec("fov", "double", 0.0)]
+    ),  # 0: unknown
 )
 
 
@@ -29,19 +38,18 @@ class HeadPoseModel(PythonModel):
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict | None = None) -> pd.DataFrame:
         """`image` in the output is the position of the input row that the face is from."""
-        rows, cropped = [], (params or {}).get("cropped", False)
+        cropped, fov = (params or {}).get("cropped", False), (params or {}).get("fov") or None
+        rows, figures = [], FIGURES + (HEAD if fov else [])
         boxes = model_input.reindex(columns=BOX).to_numpy(float)
         for number, (image, box) in enumerate(zip(model_input["image"], boxes, strict=True)):
             try:
                 poses = self.estimator(
-                    bytes(image), boxes=None if pd.isna(box).all() else box, cropped=cropped
+                    bytes(image), boxes=None if pd.isna(box).all() else box, cropped=cropped, fov=fov
                 )
             except (ValueError, TypeError) as error:
                 raise MlflowException.invalid_parameter_value(f"Image {number}: {error}") from None
-            rows += [
-                (number, *pose.box, pose.yaw, pose.pitch, pose.roll, pose.expected_error) for pose in poses
-            ]
-        return pd.DataFrame(rows, columns=["image", *FIGURES], dtype=float).astype({"image": int})
+            rows += [(number, *pose.box, *(getattr(pose, name) for name in figures)) for pose in poses]
+        return pd.DataFrame(rows, columns=["image", *BOX, *figures], dtype=float).astype({"image": int})
 
 
 set_model(HeadPoseModel())

@@ -25,6 +25,9 @@ def in_threads[Item, Result](
 
 def read_ahead[Item](items: Iterable[Item], ahead: int) -> Generator[Item, None, None]:
     """Yield the items, while another thread makes up to `ahead` more. Closing this stops that thread."""
+    if not ahead:
+        yield from items
+        return
     made, wanted, end = SimpleQueue[Any](), SimpleQueue[None](), object()
 
     def make() -> None:
