@@ -62,8 +62,9 @@ def test_views_are_square_pictures_with_room_around_the_landmarks_box(full_views
     for view in full_views:
         x, y, width, height = view.box
         assert (view.image.shape, view.image.dtype) == ((scene.SIZE, scene.SIZE, 3), np.uint8)
-        np.testing.assert_allclose(view.landmarks.min(axis=0), [x, y])
-        np.testing.assert_allclose(view.landmarks.max(axis=0), [x + width, y + height], atol=1e-3)
+        margins = [view.landmarks.min(axis=0) - (x, y), (x + width, y + height) - view.landmarks.max(axis=0)]
+        facing = rotations.from_euler(view.angles)[2, 2]
+        assert np.allclose(*margins, atol=1e-3) and (np.max(margins) < 1e-3) == (facing > 0)
         assert min(x, y) > 20 and max(x + width, y + height) < scene.SIZE - 20
         assert 2.1 < scene.SIZE / np.sqrt(width * height) < 2.3
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from headpose.process import guarded
 
-STUDIES = ["demo", "paper", "best", "own-data"]
+STUDIES = ["demo", "paper", "best", "own-data", "builtin"]
 
 
 class ShowVersion(argparse.Action):

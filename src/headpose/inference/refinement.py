@@ -11,6 +11,7 @@ import numpy as np
 
 from headpose.geometry.camera import Camera, through
 from headpose.geometry.crop import View, Window
+from headpose.geometry.face import widening
 from headpose.inference import pixels
 from headpose.inference.card import GRAPH, Card
 from headpose.inference.graph import Estimates, PoseGraph
@@ -81,6 +82,7 @@ class PoseReader:
             right, down = rotation[:2, 1].tolist()
             turn = math.atan2(-right, down) if math.hypot(right, down) > LEANING else window.turn
             window = Window.around(landmarks, turn)
+            window = window._replace(size=window.size * float(widening(rotation[2, 2])))
         error, thumbnail = (
             seen.expected_errors.item(index),
             cv2.resize(face, (8, 8), interpolation=cv2.INTER_AREA),

@@ -56,12 +56,15 @@ def _front(rng: Generator) -> tuple[np.ndarray, np.ndarray]:
 def _nodding(rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     """Nod at any yaw up to a full profile. There, small Euler angles hold no nod at all."""
     nod = rng.normal(-5, 15) if rng.random() < 0.6 else rng.uniform(-55, 50)
-    return _head(rng, rng.uniform(-102, 102), nod), from_euler([0, *rng.normal([-2, 0], [10, 5])])
+    return _head(rng, rng.uniform(-90, 90), nod), from_euler([0, *rng.normal([-2, 0], [10, 5])])
 
 
 def _behind(rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Look away, mostly from a camera above, as in a classroom or a street."""
-    head = _head(rng, rng.uniform(90, 270), rng.normal(-8, 15))
+    """Look away, mostly from a camera above, as in a classroom or a street.
+
+    Few heads are just past a profile, so that a network in doubt takes a face to be just short of one.
+    """
+    head = _head(rng, 90 + 180 * rng.beta(1.6, 1.6), rng.normal(-8, 15))
     return head, from_euler([0, *rng.normal([-12, 0], [17, 6])])
 
 
@@ -90,5 +93,5 @@ def _head(rng: Generator, yaw: float, nod: float) -> np.ndarray:
 # Each kind's share, and what draws its head in the room, and the room before the camera.
 KINDS: dict[Turns, list[tuple[float, Callable[[Generator], tuple[np.ndarray, np.ndarray]]]]] = {
     "front": [(1.0, _front)],
-    "full": [(0.5, _front), (0.21, _nodding), (0.19, _behind), (0.05, _steep), (0.05, _rolled)],
+    "full": [(0.58, _front), (0.19, _nodding), (0.15, _behind), (0.04, _steep), (0.04, _rolled)],
 }

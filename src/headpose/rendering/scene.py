@@ -8,7 +8,8 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from headpose.geometry import rotations
-from headpose.geometry.crop import bounds, face_size
+from headpose.geometry.crop import face_size
+from headpose.geometry.face import head_box
 from headpose.rendering import hands, light, photo, skin
 from headpose.rendering.backdrop import backdrop, over
 from headpose.rendering.canvas import Camera, Canvas, Shoulders
@@ -33,7 +34,7 @@ LEVEL = rotations.from_euler([0, -MESH_PITCH, 0]) @ np.diag([1, -1, -1])
 class View:
     image: np.ndarray  # (SIZE, SIZE, 3), RGB, uint8
     angles: tuple[float, float, float]  # yaw, pitch, roll in degrees
-    box: tuple[float, float, float, float]  # x, y, width, height of the landmarks, hidden ones included
+    box: tuple[float, float, float, float]  # x, y, width, height of `geometry.face.head_box`
     landmarks: np.ndarray  # (21, 2) pixels, those of `geometry.face`
 
 
@@ -87,7 +88,7 @@ def head_to_camera(rotation: np.ndarray) -> np.ndarray:
 
 def _view(image: np.ndarray, pose: Pose, marks: np.ndarray) -> View:
     angles = tuple(rotations.to_euler(pose.head).tolist())
-    return View(image, angles, tuple(bounds(marks).tolist()), marks)
+    return View(image, angles, tuple(head_box(marks, pose.head).tolist()), marks)
 
 
 def _figure(
@@ -99,7 +100,7 @@ def _figure(
     shoulders = Shoulders(rotation.T @ head_to_camera(pose.torso), shrug)
     expression = random_expression(rng, person, _gaze(rng, rotation, shoulders))
     marks = landmarks(expression.points)
-    camera = _frame(rng, rotation, marks)
+    camera = _frame(rng, pose.head, marks)
     canvas = Canvas(
         camera, light.random_lighting(rng, lamps, rotation.T @ pose.room, -rotation.T[:, 2:]), shoulders
     )
@@ -123,14 +124,15 @@ def _gaze(rng: Generator, rotation: np.ndarray, shoulders: Shoulders) -> np.ndar
     return rng.normal(aim, [0.11, 0.07]).clip([-0.5, -0.4], [0.5, 0.3])
 
 
-def _frame(rng: Generator, rotation: np.ndarray, marks: np.ndarray) -> Camera:
+def _frame(rng: Generator, label: np.ndarray, marks: np.ndarray) -> Camera:
     """Aim at the landmarks' box, from a selfie's distance to a long lens's."""
+    rotation = head_to_camera(label)
     turned = rotation @ marks
     centre = (turned.min(axis=1, keepdims=True) + turned.max(axis=1, keepdims=True)) / 2
     distance = 1 / rng.uniform(*pick(rng, [(0.6, (0.005, 0.08)), (0.3, (0.08, 0.15)), (0.1, (0.15, 0.28))]))
     distance += 25 * max(float(rotation[2, 2]), 0)  # nobody takes a close-up of the back of a head
     camera = Camera(rotation, rotation.T @ centre, distance, zoom=1, size=CANVAS)
-    face = face_size(bounds(camera.project(marks)[:2].T))
+    face = face_size(head_box(camera.project(marks)[:2].T, label))
     return replace(camera, zoom=CANVAS / (FACES_ACROSS * rng.uniform(0.98, 1.02) * face))
 
 

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from headpose.geometry.face import widening
 from headpose.models.frame_head import sides_swapped
 from headpose.models.geometry import about_axis
 from headpose.study.settings import Settings
@@ -67,7 +68,7 @@ def move(batch: Batch, settings: Settings) -> Batch:
         landmarks = torch.where(mirrored, sides_swapped(landmarks), landmarks) @ in_plane.mT
         # Its own windows are nearly right, and a detector's or a user's can be far off.
         roughness = 0.25 + 0.75 * uniform(images, 1, 1).square()
-        centre, half = window_around(landmarks, settings)
+        centre, half = window_around(landmarks, batch.rotations, settings)
         centre, half = centre + half * roughness * shift, half * (1 + roughness * zoom)
         landmarks = (landmarks - centre) / half
     steps = torch.linspace(1 / size - 1, 1 - 1 / size, size, device=images.device)
@@ -78,10 +79,10 @@ def move(batch: Batch, settings: Settings) -> Batch:
     return Batch(images, turn @ batch.rotations * signs, landmarks, batch.present)
 
 
-def window_around(landmarks: Tensor, settings: Settings) -> tuple[Tensor, Tensor]:
+def window_around(landmarks: Tensor, rotations: Tensor, settings: Settings) -> tuple[Tensor, Tensor]:
     """Return the centre (n, 1, 2) and half the side (n, 1, 1) of the crop that prediction would cut."""
     low, high = landmarks.aminmax(dim=1, keepdim=True)
-    size = (high - low).prod(dim=2, keepdim=True).sqrt()
+    size = (high - low).prod(dim=2, keepdim=True).sqrt() * widening(rotations[:, 2:, 2:])
     return (low + high) / 2 - F.pad(settings.crop_lift * size, (1, 0)), settings.crop_scale * size / 2
 
 

@@ -15,6 +15,6 @@ turn: 25
 shift: 0.14
 zoom: 0.35
 color: 0.8
-blur: 0.3
+blur: 0.15
 erase: 0.4
 extra_ratio: 2

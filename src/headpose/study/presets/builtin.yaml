@@ -1,0 +1,10 @@
+# The built-in model: `small`, on rendered heads alone.
+name: headpose
+datasets:
+  heads: {render: {count: 24000, seed: 1000, range: full}}
+protocols:
+  renders: {train: [heads], test: [heads]}
+defaults:
+variants:
+  small: {epochs: 20}
+grid: {protocols: [renders], variants: [small], seeds: [0]}
