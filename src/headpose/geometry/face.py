@@ -35,7 +35,7 @@ def head_box(landmarks: np.ndarray, rotation: np.ndarray) -> np.ndarray:
 
 
 def mean_landmarks(rotation: np.ndarray, box: Box) -> np.ndarray:
-    """Return the mean face in a pose, whose `head_box` has the centre and size of a box. Shape: (LANDMARKS, 2)."""
+    """Return the mean face (LANDMARKS, 2) in a pose, whose `head_box` has the centre and size of a box."""
     points = MEAN_FACE @ rotation[:2].T
     own, box = head_box(points, rotation), np.asarray(box)
     return (points - own[:2] - own[2:] / 2) * face_size(box) / face_size(own) + box[:2] + box[2:] / 2
