@@ -103,6 +103,8 @@ stages:
         cache: false
     - reports/tables.tex:
         cache: false
+    - reports/latex:
+        cache: false
     metrics:
     - reports/metrics.json:
         cache: false

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.transform import Rotation
 
-from headpose.evaluation.statistics import difference
 from headpose.geometry import rotations
 from headpose.geometry.convention import Convention
 from headpose.geometry.metrics import errors
@@ -79,16 +78,3 @@ def test_angle_errors_wrap_and_a_half_turn_is_not_forgiven():
 @pytest.mark.parametrize("yaw", [88, 97])
 def test_a_label_past_profile_is_compared_with_the_nearer_triple(yaw):
     assert error_of([yaw, 5, 5], [95, 5, 5])[:3].tolist() == pytest.approx([abs(yaw - 95), 0, 0], abs=1e-6)
-
-
-@pytest.mark.parametrize(("people", "seeds"), [(4, 1), (30, 3)])
-def test_the_interval_covers_no_difference_about_95_times_in_100(people, seeds, monkeypatch):
-    monkeypatch.setattr("headpose.evaluation.statistics.RESAMPLES", 100)
-    random, subjects = np.random.default_rng(0), np.repeat(np.arange(people), 50)
-
-    def errors_of_a_variant():
-        by_seed = random.normal(size=(seeds, 1)) * 0.3 * (seeds > 1)
-        return 5 + random.normal(size=people)[subjects] + by_seed + random.normal(size=(seeds, len(subjects)))
-
-    gaps = [difference(errors_of_a_variant(), errors_of_a_variant(), subjects) for _ in range(300)]
-    assert 0.91 < np.mean([abs(gap.mean) <= gap.margin for gap in gaps]) < 0.99

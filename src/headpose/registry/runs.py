@@ -111,6 +111,7 @@ def publish_study(store: Store, current: set[str], summary: str) -> None:
     if run.data.tags.get(PUBLISHED) != (state := digest([file_digest(file) for file in files])):
         for file in files:
             client.log_artifact(run.info.run_id, str(file))
+        client.log_artifact(run.info.run_id, str(store.project.reports / "latex"))  # it changes with the page
         client.set_tag(run.info.run_id, "mlflow.note.content", summary[:7900])  # a tag's limit is 8,000
         client.set_terminated(run.info.run_id)
         client.set_tag(run.info.run_id, PUBLISHED, state)

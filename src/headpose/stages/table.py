@@ -109,7 +109,7 @@ def report_inputs(plan: Plan, name: str) -> list[str]:
 
 
 MANIFESTS = ("work/splits/{protocol}/train.json", "work/splits/{protocol}/extra/{arm}.json")
-REPORTS = ("results.csv", "index.html", "tables.md", "tables.tex", "metrics.json")
+REPORTS = ("results.csv", "index.html", "tables.md", "tables.tex", "latex", "metrics.json")
 
 TABLE = [
     Stage(
