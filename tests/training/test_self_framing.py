@@ -68,7 +68,7 @@ def moved_faces(**changes):
 
 
 def test_augmentation_moves_landmarks_with_the_image_and_the_pose():
-    images, poses, landmarks, _ = moved_faces(shift=0.03, zoom=0.1)
+    images, poses, landmarks, _ = moved_faces(shift=0.015, zoom=0.05)
     seen = spot_places(images.numpy())
     assert np.allclose(seen[:, :2], landmarks[:, [NOSE, CHIN]], atol=0.03)
     eye_kept_its_side = np.abs(seen[:, 2] - landmarks[:, 7].numpy()).max(axis=1) < 0.03

@@ -24,11 +24,11 @@ class ErrorHead(nn.Module):
         features, entries = features.detach().flatten(1).float(), matrices.detach().flatten(1)
         length = entries.norm(dim=1, keepdim=True) + 1e-6  # an unsure network gives a short matrix
         evidence = [
-            F.layer_norm(features, [self.hidden.in_features - 10]),
+            F.layer_norm(features, [self.hidden.in_features - 10]) / 4,  # or each of Adam's steps is a leap
             3 * entries / length,
             length.log(),
         ]
-        return self.last(self.hidden(torch.cat(evidence, dim=1)).relu())[:, 0]
+        return self.last(F.leaky_relu(self.hidden(torch.cat(evidence, dim=1)), 0.2))[:, 0]
 
     @torch.no_grad()
     def rescale(self, factor: float) -> None:

@@ -23,14 +23,20 @@ class Training(NamedTuple):
 
 
 def starting_network(settings: Settings, start: Path | None) -> PoseNetwork:
-    """Build the network, with the weights of a model folder if there is one to start from."""
+    """Build the network, with the weights of a model folder if there is one to start from.
+
+    It then frames itself only if that model does: fine-tuning is too gentle to teach it.
+    """
     if start is None:
         return PoseNetwork(settings)
-    network = PoseNetwork(settings.model_copy(update={"weights": "random"}))
+    heads = load_file(start / HEADS) if (start / HEADS).exists() else {}  # format 2 has none
+    framing = settings.self_framing and "frame.weight" in heads
+    network = PoseNetwork(settings.model_copy(update={"weights": "random", "self_framing": framing}))
     network.backbone.load_state_dict(load_file(start / WEIGHTS))
-    if (start / HEADS).exists():  # format 2 has none, and only one of the two may frame itself
-        stored, ours = load_file(start / HEADS), network.heads.state_dict()
-        network.heads.load_state_dict({key: stored.get(key, value) for key, value in ours.items()})
+    ours = network.heads.state_dict()
+    network.heads.load_state_dict(
+        ours | {key: heads[key] for key in ours if key in heads and heads[key].shape == ours[key].shape}
+    )
     return network
 
 

@@ -10,6 +10,7 @@ from headpose.study.schema import Name, Section
 
 # These settings change no result, so changing them retrains nothing.
 UNTRACKED = {"device", "compile", "checkpoint_minutes", "baseline"}
+ROUGHEST = 2  # times `shift` and `zoom`, for a few of the faces of a network that frames itself
 
 
 def setting(default: Any, comment: str, **limits: Any) -> Any:
@@ -36,6 +37,9 @@ class Settings(Section):
         30, "a number, or auto: as many as show auto_faces, from 6 to 100"
     )
     auto_faces: int = setting(120_000, "how many faces `epochs: auto` shows the network", ge=1)
+    enough_faces: Annotated[int, Field(ge=1)] | None = setting(
+        None, "with fewer to train on, auto_faces and the rates shrink by the root of the share"
+    )
     batch_size: int = setting(64, "faces in each step", ge=2, le=8192)
     optimizer: Literal["adam", "muon"] = setting("adam", "adam, or muon for the convolutions that suit it")
     backbone_lr: float = setting(1e-5, "learning rate of the backbone", ge=0, le=1)
@@ -85,7 +89,7 @@ class Settings(Section):
     @property
     def training_crop(self) -> Crop:
         """The crop with room around it for shifts and zooms."""
-        return self.crop.widened(1 + self.zoom + 2 * self.shift)
+        return self.crop.widened(1 + (ROUGHEST if self.self_framing else 1) * (self.zoom + 2 * self.shift))
 
     @model_validator(mode="after")
     def crop_fits_the_stored_pixels(self) -> Self:

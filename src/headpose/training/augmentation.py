@@ -9,7 +9,7 @@ from torch import Tensor
 from headpose.geometry.face import widening
 from headpose.models.frame_head import sides_swapped
 from headpose.models.geometry import about_axis
-from headpose.study.settings import Settings
+from headpose.study.settings import ROUGHEST, Settings
 from headpose.training.batch import Batch
 
 EMPTY_EVERY = 16  # images of a self-framing network's batch, of which one has no head
@@ -33,7 +33,7 @@ def augment(batch: Batch, settings: Settings, empty: Tensor | None = None) -> Ba
         images = recolor(images, settings.color)
     if settings.erase:
         images = erase(images, settings.erase)
-    return batch._replace(images=cut_off(images) if settings.self_framing else images)
+    return batch._replace(images=images if batch.landmarks is None else cut_off(images))
 
 
 def uniform(like: Tensor, *shape: int) -> Tensor:
@@ -67,7 +67,7 @@ def move(batch: Batch, settings: Settings) -> Batch:
     else:
         landmarks = torch.where(mirrored, sides_swapped(landmarks), landmarks) @ in_plane.mT
         # Its own windows are nearly right, and a detector's or a user's can be far off.
-        roughness = 0.25 + 0.75 * uniform(images, 1, 1).square()
+        roughness = ROUGHEST * (0.25 + 0.75 * uniform(images, 1, 1).square())
         centre, half = window_around(landmarks, batch.rotations, settings)
         centre, half = centre + half * roughness * shift, half * (1 + roughness * zoom)
         landmarks = (landmarks - centre) / half

@@ -66,7 +66,7 @@ def fit(
     started = saved_at - run.seconds
 
     size, steps = schedule.batch_size, schedule.steps_per_epoch
-    empty = empty_crops(job, schedule).to(learner.hardware.device) if job.settings.self_framing else None
+    empty = empty_crops(job, schedule).to(learner.hardware.device) if learner.network.frame_head else None
     augmented = learner.hardware.replayed(partial(augment, settings=job.settings, empty=empty))
     with (
         deferred_sigterm() as preempted,

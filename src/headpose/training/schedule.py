@@ -36,10 +36,17 @@ class Schedule:
         return self.faces // self.batch_size
 
     @property
+    def boldness(self) -> float:
+        """Few faces are soon learnt by heart, and should move a good starting model only a little."""
+        return math.sqrt(min(self.own / (self.settings.enough_faces or 1), 1))
+
+    @property
     def epochs(self) -> int:
         if self.settings.epochs != "auto":
             return self.settings.epochs
-        return min(max(round(self.settings.auto_faces / self.faces), FEWEST_EPOCHS), MOST_EPOCHS)
+        return min(
+            max(round(self.boldness * self.settings.auto_faces / self.faces), FEWEST_EPOCHS), MOST_EPOCHS
+        )
 
     @property
     def steps(self) -> int:
@@ -53,6 +60,9 @@ class Schedule:
 
     def factor(self, step: int) -> float:
         """Return what the learning rates are multiplied by."""
+        return self.boldness * self.shape(step)
+
+    def shape(self, step: int) -> float:
         if self.settings.schedule == "step":
             return self.settings.step_factor ** (step // self.steps_per_epoch // self.settings.step_epochs)
         done = (step + 0.5) / self.steps

@@ -12,8 +12,8 @@ weight_decay: 0.05
 schedule: one_cycle
 clip: 1.0
 turn: 25
-shift: 0.14
-zoom: 0.35
+shift: 0.07
+zoom: 0.175
 color: 0.8
 blur: 0.15
 erase: 0.4
