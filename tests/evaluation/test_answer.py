@@ -35,9 +35,9 @@ def opening(standings):
 def test_real_differences_are_told_from_noise_with_the_size_that_would_have_shown(tmp_path):
     champion, said = opening(Standings(ablation(tmp_path), "full"))
     assert champion in ("svd9", "sixd", "svd9_l2")
-    assert re.search(r"Worse than svd9: euler by \S+ \(95% interval \S+ to \S+\) and quaternion by", said)
+    assert re.search(r"Worse than svd9: quaternion by \S+ \(95% interval \S+ to \S+\) and euler by", said)
     assert (
-        "Not told apart from svd9: sixd and svd9_l2. The study would have seen a difference of about 0."
+        "Not told apart from svd9: svd9_l2 and sixd. The study would have seen a difference of about 0."
         in said
     )
     assert "seed" not in said.partition("°")[2]
@@ -92,6 +92,11 @@ def test_the_survivors_of_a_diverged_arm_are_never_the_best(tmp_path):
 def test_a_study_in_which_every_job_diverges_has_a_report(tmp_path):
     page = (reported(study(tmp_path, {"a": {}, "b": {}}, lambda *_: None).results) / "index.html").read_text()
     assert "No job has a model." in page and "2 jobs diverged:</b> a and b." in page
+
+
+def test_one_seed_claims_no_power_over_recipes(tmp_path):
+    _, said = opening(study(tmp_path, {"a": {}, "b": {}}, lambda *_: 5))
+    assert re.search(r"Not told apart from a, for this seed: b. .* about \S+° between these models", said)
 
 
 def test_one_person_gives_no_verdict(tmp_path):

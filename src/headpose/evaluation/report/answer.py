@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 from statistics import fmean
 from typing import NamedTuple
 
@@ -131,34 +132,33 @@ def fine_tuning(standings: Standings, dataset: str) -> Iterator[Statement]:
 
 
 def statements(standings: Standings, comparisons: Sequence[Comparison]) -> Iterator[Statement]:
-    for baseline in dict.fromkeys(each.baseline for each in comparisons):
-        for verdict in VERDICTS:
-            if found := [
-                each for each in comparisons if (each.baseline, each.verdict) == (baseline, verdict)
-            ]:
-                yield statement(standings, found)
+    """Each statement names its arms in validation's order."""
+    ranked = sorted(comparisons, key=lambda each: standings.ranked.index(each.entry))
+    baselines = dict.fromkeys(each.baseline for each in comparisons)
+    for kind in product(baselines, VERDICTS, [False, True]):
+        if alike := [each for each in ranked if (each.baseline, each.verdict, each.one_seed) == kind]:
+            yield statement(standings, alike)
 
 
 def statement(standings: Standings, alike: Sequence[Comparison]) -> Statement:
-    """Speak of comparisons with one baseline and one verdict."""
+    """Speak of comparisons that have the same baseline and verdict."""
     gaps = {standings.name(each.entry): each.geodesic for each in alike}
     first, names, baseline = alike[0], listed([*gaps]), standings.name(alike[0].baseline)
+    scope = ", for this seed" if first.one_seed else ""
     if first.direction == "unknown":
         return Statement("same", f"Not compared with {baseline}:", f"{names}. One person gives no interval.")
     if not first.differs:
         sizes = [gap.detectable for gap in gaps.values()]
         seen = " to ".join(dict.fromkeys(f"{size:.2f}°" for size in (min(sizes), max(sizes))))
-        rest = f"{names}. The study would have seen a difference of about {seen}, and may miss a smaller one."
-        return Statement("same", f"Not told apart from {baseline}:", rest)
-    largest = sorted(gaps.items(), key=lambda each: -abs(each[1].mean))
+        between = " between these models" if first.one_seed else ""
+        rest = f"The study would have seen a difference of about {seen}{between}, and may miss a smaller one."
+        return Statement("same", f"Not told apart from {baseline}{scope}:", f"{names}. {rest}")
     amounts = [
         f"{name} by {amount(gap, '' if rank else '95% interval ')}"
-        for rank, (name, gap) in enumerate(largest)
+        for rank, (name, gap) in enumerate(gaps.items())
     ]
-    scope = ", for this seed" if any(each.one_seed for each in alike) else ""
-    return Statement(
-        first.direction, f"{first.verdict.capitalize()} than {baseline}{scope}:", f"{listed(amounts)}."
-    )
+    lead = f"{first.verdict.capitalize()} than {baseline}{scope}:"
+    return Statement(first.direction, lead, f"{listed(amounts)}.")
 
 
 def amount(gap: Difference, introduction: str) -> str:
@@ -191,8 +191,10 @@ def caveats(standings: Standings, compared: Sequence[Comparison]) -> Iterator[St
     if any(each.one_seed for each in compared):
         rest = (
             "compares trained models, not their recipes. Another seed may move a difference by more than its "
-            "interval. To judge the recipes, run three seeds."
+            "interval."
         )
+        if len(standings.results.study.grid.seeds) == 1:
+            rest += " To judge the recipes, run three seeds."
         yield Statement("caution", "One seed", rest)
     if any(1 < each.geodesic.people < FEW_PEOPLE for each in compared):
         yield Statement("caution", "Few test people", "make an interval wide, and its width unsure.")

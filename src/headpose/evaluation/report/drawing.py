@@ -98,7 +98,7 @@ class Sheet:
 def wrapped(text: str, characters: int) -> str:
     """Break lines at spaces, or else after an underscore or the like."""
     words = re.sub(
-        rf"\S{{{characters + 1},}}", lambda word: re.sub("([_+/.])", "\\1\t", word[0]), printable(text)
+        rf"\S{{{characters + 1},}}", lambda word: re.sub("([_+/.=])", "\\1\t", word[0]), printable(text)
     )
     return textwrap.fill(words, characters, expand_tabs=False, replace_whitespace=False).replace("\t", "")
 
@@ -109,6 +109,11 @@ def printable(text: str) -> str:
 
 def line_count(text: str) -> int:
     return text.count("\n") + 1
+
+
+def widest(texts: Sequence[str]) -> float:
+    """Return about how long their longest line is, in inches."""
+    return LETTER * max(len(line) for text in texts for line in text.split("\n"))
 
 
 def looks(places: Sequence[int]) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from headpose.evaluation.report.drawing import Plot
 from headpose.evaluation.report.table import Cell, Row, Table
 
 NEEDS = r"% Needs \usepackage{booktabs,graphicx}"
-WIDEST, LONGEST = 13, 44  # figures in a row, and lines in a float
+WIDEST, LONGEST = 13, 40  # figures in a row, and lines in a float
 PAGE_WIDTH, COLUMN_WIDTH, LABEL_WIDTH = 140, 62, 36  # in characters
 SYMBOLS = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -124,7 +124,8 @@ def group_headings(table: Table) -> list[str]:
 
 def row_line(row: Row) -> str:
     labels = [row.labels[0] + "★" * row.chosen, *row.labels[1:]]
-    return line([*map(label, labels), *map(figure, row.cells)])
+    below_details = "" if row.labels[0] else r"\addlinespace[3pt]"
+    return line([*map(label, labels), *map(figure, row.cells)]) + below_details
 
 
 def label(text: str) -> str:

@@ -1,5 +1,6 @@
 """The report's plots."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from headpose.evaluation.report.drawing import (
     Sheet,
     line_count,
     looks,
+    widest,
     wrapped,
 )
 from headpose.evaluation.report.standings import MOST_LEADERS, Entry, Standings
@@ -43,10 +45,7 @@ def differences(standings: Standings, dataset: str, comparisons: Sequence[Compar
         against = (wrapped(f"vs. {standings.name(each.baseline)}", LABEL) for each in shown)
         labels = list(map("\n".join, zip(labels, against, strict=True)))
     edges = np.cumsum([0, *(max(line_count(label) + 0.3, 2.1) for label in labels)])  # in lines, from the top
-    middles, margin = (
-        (edges[1:] + edges[:-1]) / 2,
-        max(map(len, "\n".join(labels).split("\n"))) * LETTER + 0.1,
-    )
+    middles, margin = (edges[1:] + edges[:-1]) / 2, widest(labels) + 0.1
     sheet = Sheet(standings.title(dataset), (edges[-1] + line_count(axis) - 1) * LINE + BELOW)
     panel = sheet.panel(0, edges[-1] * LINE, left=margin)
     for middle, each in zip(middles + 0.45, shown, strict=True):
@@ -125,9 +124,8 @@ def by_pose(standings: Standings, dataset: str) -> Plot:
 
 def against_angle(panel: Axes, angle: np.ndarray, errors: list[tuple[np.ndarray, dict]], ticks: int) -> None:
     """Plot mean errors in bins. The axis spans the labels, with so many ticks on each side of zero."""
-    reach = next(
-        each for each in (30, 60, 90, 120, 180) if np.mean(np.abs(angle) > each) < 0.005 or each == 180
-    )
+    farthest = np.sort(np.abs(angle))[-min(FEWEST_FACES, len(angle))]
+    reach = min(each for each in (30, 60, 90, 120, 180) if each >= farthest)
     edges = np.linspace(-reach, reach, 13 if ticks > 1 else 7)
     counts, centres = np.histogram(angle, edges)[0], (edges[1:] + edges[:-1]) / 2
     enough = np.where(counts >= min(FEWEST_FACES, int(counts.max())), counts, np.nan)
@@ -190,17 +188,16 @@ def against_latency(standings: Standings) -> list[Plot]:
 def sweep(standings: Standings, key: str) -> Plot:
     grid = standings.results.study.grid
     values = list(dict.fromkeys(each.swept[key] for each in standings.entries.values()))
-    if all(type(each) in (int, float) for each in grid.sweep[key]):
+    if numbers := all(type(each) in (int, float) for each in grid.sweep[key]):
         values.sort(key=float)
     ranking = dict.fromkeys([*(each.arm.variant for each in standings.ranked), *grid.variants])
     places = sorted(map(grid.variants.index, list(ranking)[:MOST_LEADERS]))
     lines = {grid.variants[place]: look for place, look in zip(places, looks(places), strict=True)}
-    room = (CHARACTERS - 4) // len(values)
-    step = 1 if room >= 8 else -(-len(values) * (max(map(len, values)) + 1) // (CHARACTERS - 4))
-    ticks = [wrapped(each, room * step - 1) for each in values[::step]]
-    sheet = Sheet(
-        f"protocol {standings.protocol}", PANEL + BELOW + LINE * (max(map(line_count, ticks)) - 1), lines
-    )
+    # Where they would touch, only some numbers are written, and words stand upright.
+    crowding = math.ceil(len(values) * (max(map(len, values)) + 1) / (CHARACTERS - 4))
+    step, upright = (crowding, False) if numbers else (1, crowding > 1)
+    ticks = [wrapped(each, LABEL) for each in values[::step]]
+    sheet = Sheet(f"protocol {standings.protocol}", PANEL + BELOW + upright * (widest(ticks) - LINE), lines)
     panel = validation_panel(sheet, wrapped(key, CHARACTERS).partition("\n")[0])
     best = {(each.arm.variant, each.swept[key]): each for each in reversed(standings.ranked)}
     diverged = {(each.arm.variant, each.swept[key]) for each in standings.entries.values() if each.diverged}
@@ -216,7 +213,7 @@ def sweep(standings: Standings, key: str) -> Plot:
         shifted = failed + 0.7 * ((number + 0.5) / len(lines) - 0.5)
         on_top = {"transform": panel.get_xaxis_transform(), "clip_on": False, "color": look["color"]}
         panel.plot(shifted, np.ones(len(failed)), "x", ms=5, mew=1.5, **on_top)
-    panel.set_xticks(range(0, len(values), step), ticks)
+    panel.set_xticks(range(0, len(values), step), ticks, rotation=90 * upright)
     panel.set_xlim(-0.5, len(values) - 0.5)
     panel.margins(y=0.12)
     spread_out(panel, "y")
