@@ -14,6 +14,7 @@ from headpose.evaluation.scoring import TRUE, summarize
 from headpose.geometry import rotations
 from headpose.geometry.metrics import errors
 from headpose.inference.card import Card
+from headpose.stages.evaluate import write_predictions
 from headpose.storage.files import write_csv, write_json
 from headpose.study.config import Study
 from headpose.study.project import Project
@@ -81,8 +82,7 @@ def result(project, job, tested, error, start):
         return summarize(faces, {"faces": len(faces), "missed": 0, "subjects": faces.subject.unique()})
 
     tables = {name: predict(random, each, luck * error(job, each)) for name, each in tested.items()}
-    predictions = pd.concat(each.round(4).assign(dataset=name) for name, each in tables.items())
-    write_csv(project.evaluation(job.name) / "predictions.csv", predictions)
+    write_predictions(project.evaluation(job.name) / "predictions.csv", tables)
     validation = luck * float(np.mean(error(job, next(iter(tested.values())))))
     epochs = np.arange(1, 13)
     curve = validation * (1 + 6 * (np.exp(-epochs / 2.5) - np.exp(-12 / 2.5)) * random.uniform(0.8, 1.2, 12))
@@ -104,9 +104,10 @@ def result(project, job, tested, error, start):
         12,
         validation,
     )
-    before = {
-        name: scores_of(predict(random_for(name), each, start)) for name, each in tested.items() if start
-    }
+    earlier = {name: predict(random_for(name), each, start) for name, each in tested.items() if start}
+    if start:
+        write_predictions(project.evaluation(job.name) / "starting_predictions.csv", earlier)
+    before = {name: scores_of(each) for name, each in earlier.items()}
     scores = {name: scores_of(each) for name, each in tables.items()}
     return Result(project, job, card, cost / 3e5, scores, before, start)
 

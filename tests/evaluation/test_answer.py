@@ -111,6 +111,7 @@ def test_fine_tuning_is_shown_against_its_starting_model(tmp_path, start, champi
     found, said = opening(standings)
     before, after = map(float, re.search(r"took the error from (\S+)° to (\S+)°", said).groups())
     assert found == champion and (before, after) == pytest.approx((start, 4), rel=0.15)
+    assert ("Fine-tuning helped:" if start > 4 else "Fine-tuning hurt:") in said and "95% interval" in said
 
 
 def test_substitute_data_is_never_shown_as_a_reproduction(tmp_path):

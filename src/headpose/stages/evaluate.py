@@ -1,5 +1,7 @@
 """Score one job's model on each test set of its protocol."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from headpose.evaluation.scoring import Scorer, summarize
@@ -13,15 +15,13 @@ def evaluate(project: Project, plan: Plan, name: str) -> None:
     job, scorer, folder = plan.study.job(name), Scorer(project.model(name)), project.evaluation(name)
     parts = read_json(manifest := project.manifest(job.protocol, "test"))["test"]
     tables = {each: scorer.predict(project.prepared(each), part) for each, part in parts.items()}
-    write_csv(
-        folder / "predictions.csv", pd.concat(tables[each].round(4).assign(dataset=each) for each in parts)
-    )
+    write_predictions(folder / "predictions.csv", tables)
     before, validation = {}, None
     if job.settings.init_from:
         start = Scorer(project.root / plan.models[job.settings.init_from].folder)
-        before = {
-            each: summarize(start.predict(project.prepared(each), part), part) for each, part in parts.items()
-        }
+        earlier = {each: start.predict(project.prepared(each), part) for each, part in parts.items()}
+        write_predictions(folder / "starting_predictions.csv", earlier)
+        before = {each: summarize(earlier[each], part) for each, part in parts.items()}
         chosen_on = read_json(project.manifest(job.protocol, "train"))["validation"]
         validation = float(
             pd.concat(
@@ -36,3 +36,7 @@ def evaluate(project: Project, plan: Plan, name: str) -> None:
         "starting_validation": validation,
     }
     write_json(folder / "scores.json", scores)
+
+
+def write_predictions(path: Path, tables: dict[str, pd.DataFrame]) -> None:
+    write_csv(path, pd.concat(table.round(4).assign(dataset=name) for name, table in tables.items()))

@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
-from statistics import fmean
 from typing import NamedTuple
+
+import numpy as np
 
 from headpose.errors import people
 from headpose.evaluation.report.comparisons import Comparison
 from headpose.evaluation.report.standings import Standings
 from headpose.evaluation.report.wording import counted, listed
 from headpose.evaluation.results import Results
-from headpose.evaluation.statistics import Difference
+from headpose.evaluation.statistics import Difference, difference
 from headpose.storage.files import read_json
 from headpose.study.settings import UNTRACKED, Settings
 from headpose.study.sweep import spell
@@ -124,11 +125,17 @@ def sweep_remarks(standings: Standings) -> Iterator[str]:
 def fine_tuning(standings: Standings, dataset: str) -> Iterator[Statement]:
     """Speak of the best arm that started from a model."""
     if tuned := next((each for each in standings.ranked if each.done[0].starting_scores), None):
-        before = tuned.done[0].starting_scores[dataset]["geodesic"]
-        after = fmean(tuned.scores(dataset, "geodesic"))
-        yield Statement(
-            "plain", "Fine-tuning", f"{tuned.label} took the error from {before:.2f}° to {after:.2f}°."
-        )
+        before, after = tuned.starting_errors(dataset), tuned.of_each_face(dataset, "geodesic")
+        gap = difference(after, before, standings.faces(dataset).subject.to_numpy())
+        change = f"{standings.name(tuned)} took the error from {before.mean():.2f}° to {after.mean():.2f}°"
+        if np.isnan(gap.margin):
+            yield Statement("same", "Fine-tuning", f"{change}. One person gives no interval.")
+        elif abs(gap.mean) <= gap.margin:
+            rest = f"{change}. The study would have seen a change of about {gap.detectable:.2f}°."
+            yield Statement("same", "Fine-tuning is within noise:", rest)
+        else:
+            kind, verb = ("better", "helped") if gap.mean < 0 else ("worse", "hurt")
+            yield Statement(kind, f"Fine-tuning {verb}:", f"{change}, by {amount(gap, '95% interval ')}.")
 
 
 def statements(standings: Standings, comparisons: Sequence[Comparison]) -> Iterator[Statement]:

@@ -40,6 +40,15 @@ class Entry:
         tables = (each.all_predictions for each in self.done)
         return np.stack([table[column].to_numpy()[table.dataset == dataset] for table in tables])
 
+    def starting_errors(self, dataset: str) -> np.ndarray:
+        """Return the geodesic errors of the model that it was fine-tuned from. Shape: (1, faces)."""
+        first = self.done[0]
+        path = first.project.evaluation(first.job.name) / "starting_predictions.csv"
+        faces = pd.read_csv(
+            path, usecols=["dataset", "geodesic"], dtype={"dataset": "str"}, keep_default_na=False
+        )
+        return faces.geodesic[faces.dataset == dataset].to_numpy()[None]
+
 
 @dataclass(frozen=True, eq=False)
 class Standings:
