@@ -5,7 +5,7 @@ stages:
     cmd: headpose stage plan
     always_changed: true
     meta:
-      format: 2
+      format: 3
     params:
     - params.yaml: null
     outs:

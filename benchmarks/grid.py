@@ -1,14 +1,18 @@
 """Time `headpose run` against `dvc repro`, a job's cost apart from its training, and `headpose status`.
 
+Processor times are in brackets.
+
 Usage: python benchmarks/grid.py NEW_DIR [speed] [overhead]
 """
 
+import os
 import re
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -20,12 +24,25 @@ BRIEF = ["image_size=32", "epochs=1", "optimizer=adam"]
 UNITS = {"s": 1, "min": 60, "h": 3600}
 
 
-def timed(project: Path, command: str) -> tuple[float, str]:
-    start = time.perf_counter()
+class Timed(NamedTuple):
+    seconds: float
+    processor: float
+    output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s ({self.processor:.1f} s)"
+
+
+def timed(project: Path, command: str) -> Timed:
+    start, used = time.perf_counter(), processor_time()
     done = subprocess.run(command.split(), cwd=project, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"`{command}` failed in {project}:\n{done.stdout}{done.stderr}")
-    return time.perf_counter() - start, done.stdout
+    return Timed(time.perf_counter() - start, processor_time() - used, done.stdout)
+
+
+def processor_time() -> float:
+    return sum(os.times()[2:4])
 
 
 def configure(project: Path, *changes: str) -> Path:
@@ -51,31 +68,26 @@ def speed(prepared: Path) -> None:
     serial = None
     for command in "dvc repro", "headpose run", "headpose run --jobs 2":
         project = copy(begun, command.replace(" ", "_"))
-        status = timed(project, "headpose status" + " --jobs 2" * ("--jobs" in command))[1]
+        status = timed(project, "headpose status" + " --jobs 2" * ("--jobs" in command)).output
         count, unit = re.findall(rf"([\d.]+) (\w+) with `{command}`", status)[0]
-        seconds, foreseen = timed(project, command)[0], float(count) * UNITS[unit]
-        serial, left = serial or seconds, timed(project, "dvc repro")[1].count("Running stage 'train")
-        estimate = f"{foreseen:.0f} s ({foreseen / seconds:.2f}×)"
-        row(f"`{command}`", f"{seconds:.0f} s", f"{serial / seconds:.2f}×", estimate, left)
+        run, foreseen = timed(project, command), float(count) * UNITS[unit]
+        serial, left = serial or run.seconds, timed(project, "dvc repro").output.count("Running stage 'train")
+        estimate = f"{foreseen:.0f} s ({foreseen / run.seconds:.2f}×)"
+        row(f"`{command}`", run, f"{serial / run.seconds:.2f}×", estimate, left)
 
 
 def overhead(prepared: Path) -> None:
     """All that is not training counts, also the start, the report and publishing."""
-    print(
-        "\n| Jobs | `headpose run` | A job, apart from training | `status` before | After | After an edit |"
-    )
+    print()
+    row("Jobs", "`headpose run`", "A job, apart from training", "`status` before", "After", "After an edit")
     print("|--:|--:|--:|--:|--:|--:|")
     for jobs in 10, 100:
         grid = [*BRIEF, f"grid.seeds={[*range(jobs // 5)]}"]
         project = configure(copy(prepared, f"jobs_{jobs}"), *grid, "grid.sweep={turn: [0, 1, 2, 3, 4]}")
-        before, seconds, after = (
-            timed(project, f"headpose {each}")[0] for each in ("status", "run", "status")
-        )
+        before, run, after = (timed(project, f"headpose {each}") for each in ("status", "run", "status"))
         training = sum(pd.read_csv(path).seconds.max() for path in project.glob("runs/*/history.csv"))
-        edited = timed(configure(project, *grid, "grid.sweep={turn: [0, 1, 2, 3, 5]}"), "headpose status")[0]
-        row(
-            jobs, *(f"{each:.1f} s" for each in (seconds, (seconds - training) / jobs, before, after, edited))
-        )
+        edited = timed(configure(project, *grid, "grid.sweep={turn: [0, 1, 2, 3, 5]}"), "headpose status")
+        row(jobs, run, f"{(run.seconds - training) / jobs:.1f} s", before, after, edited)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,9 @@ from itertools import batched, pairwise
 from typing import NamedTuple
 
 from headpose.datasets.formats import PUBLISHED
-from headpose.study.config import Job, Study
+from headpose.stages.costs import Faces, training
+from headpose.study.config import Study
 from headpose.study.project import Project
-from headpose.training.schedule import Schedule
 
 GROUP_SIZE = 110  # jobs in one DAG: with the longest names, that stays under Argo's limit
 USUAL_FACES = 10_000
@@ -39,24 +39,16 @@ def is_open(group: Group, count: int) -> bool:
 
 
 def balanced_queues(project: Project, study: Study, count: int) -> list[list[str]]:
-    """Give the costliest job that is left to the queue with the least to do."""
+    """Give the costliest job that is left to the queue with the least to do. An arm's seeds spread evenly."""
     faces = {name: faces_in(project, study, name) for name in study.used_datasets}
-    costs = {job.name: cost(job, study, faces) for job in study.jobs}
-    queues: list[tuple[int, int, list[str]]] = [(0, number, []) for number in range(min(count, len(costs)))]
+    costs = {
+        job.name: training(job.settings, Faces.before_splitting(study, job, faces)) for job in study.jobs
+    }
+    queues: list[tuple[float, int, list[str]]] = [(0, number, []) for number in range(min(count, len(costs)))]
     for job in sorted(costs, key=lambda name: -costs[name]):
         load, number, queue = queues[0]
         heapq.heapreplace(queues, (load + costs[job], number, [*queue, job]))
     return [queue for *_, queue in sorted(queues, key=lambda each: each[1])]
-
-
-def cost(job: Job, study: Study, faces: dict[str, int]) -> int:
-    """Return the pixels that it trains on. The seeds of an arm cost the same, and so spread evenly."""
-    own, extra = (
-        sum(map(faces.__getitem__, names))
-        for names in (study.protocols[job.protocol].train, job.settings.extra_data)
-    )
-    schedule = Schedule(job.settings, own, extra)
-    return schedule.epochs * schedule.faces * job.settings.image_size**2
 
 
 def faces_in(project: Project, study: Study, name: str) -> int:

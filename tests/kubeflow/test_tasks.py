@@ -6,11 +6,12 @@ import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 import torch
-from support import ROOT, reword
+from support import NAN_LOSS, ROOT, reword
 
 from headpose.inference.card import Card
 from headpose.kubeflow import pod
@@ -48,9 +49,9 @@ def run_all(study):
         run(work, runs)
 
 
-def run(work, runs):
+def run(work, runs, **artifacts):
     with mock.patch.dict(os.environ), mock.patch("sys.path", list(sys.path)):
-        pod.run(*work, runs[str(work)])
+        pod.run(*work, runs[str(work)], **artifacts)
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +104,27 @@ def test_a_change_misses_the_cache_only_where_it_matters(study, tmp_path):
 def test_settings_as_an_input_retrain_only_what_they_change(study):
     runs = plan(study, "{variants.own.epochs: 2}")
     assert pending(runs) == {"report", *(f"{stage} mine-own-0" for stage in JOB_STAGES)}
+
+
+def test_a_sweeps_diverged_job_is_shown_cached_and_spares_the_others(study, tmp_path, capsys):
+    (study.root / "nan.py").write_text(NAN_LOSS)
+    study.edit({"grid.variants": ["brief"], "grid.sweep": {"loss": ["l2", "nan.py:loss"]}})
+    os.environ["HEADPOSE_REPORTS"] = str(tmp_path / "reports")
+    run_all(study)
+    rows = (tmp_path / "reports/results.csv").read_text().splitlines()
+    assert [row.split(",")[-2:] for row in rows] == [
+        ["diverged", "loss"],
+        ["False", "l2"],
+        ["True", "nan.py:loss"],
+    ]
+    runs = plan(study)
+    assert pending(runs) == set()
+    job, model = study.study.jobs[1].name, SimpleNamespace(path=tmp_path / "model", metadata={})
+    run(Work("export", job), runs, model=model)
+    assert "stopped being a number" in model.metadata["diverged"]
+    with pytest.raises(SystemExit):
+        plan(study, "{loss: mae}")
+    assert "grid.sweep gives loss its values" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")

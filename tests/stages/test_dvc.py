@@ -7,12 +7,15 @@ import re
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT, Workspace, read_heads, reword
+from support import ROOT, Workspace, read_heads, reword, succeed
+
+from headpose.stages.forecast import Forecast
 
 
 def start_dvc(workspace, *arguments):
@@ -73,6 +76,17 @@ def stale_jobs(workspace, upto="plan"):
     }
 
 
+def foreseen(workspace):
+    """Return the stages that `headpose status` expects to run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        pending = Forecast(workspace.project, workspace.study, Path(scratch)).pending
+    return {"plan", "publish", *("@".join(filter(None, work)) for work in pending)}
+
+
+def status(workspace):
+    return succeed("status", cwd=workspace.root).out
+
+
 def append(path, text="\nCHANGED = 1\n"):
     path.write_bytes(path.read_bytes() + text.encode())
 
@@ -98,7 +112,47 @@ def test_editing_a_plugins_helper_retrains_its_variant_alone(changed):
     (changed.root / "distances.py").write_text("def l1(a, b):\n    return (a - b).abs().amax((1, 2))\n")
     changed.edit({"defaults.device": "cpu"})
     stages = {f"{stage}@mine-own-0" for stage in ("train", "export", "evaluate")}
-    assert ran(dvc(changed, "repro")) == {"plan", *stages, "report", "publish"}
+    assert foreseen(changed) == ran(dvc(changed, "repro")) == {"plan", *stages, "report", "publish"}
+
+
+def test_status_says_what_an_edit_reruns_and_why_and_changes_no_file(changed, model):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in changed.root.rglob("*")}
+
+    assert status(changed).startswith("Nothing to run")
+    changed.edit({"variants.small.epochs": 2, "variants.new": {}, "grid.variants": ["small", "own", "new"]})
+    before, said = files(), status(changed)
+    assert re.findall(r"^train +(\S+) .* (?:s|min)  (.*)", said, re.MULTILINE) == [
+        ("mine-small-0", "epochs: 1 → 2"),
+        ("mine-new-0", "it has no result yet"),
+    ]
+    assert "2 of 3 jobs would train" in said and "rough guess" not in said
+    changed.edit({"variants.new.weights": str(model / "model.safetensors")})
+    before |= {changed.project.params: changed.project.params.stat().st_mtime_ns}
+    status(changed)
+    assert files() == before
+
+
+def test_status_follows_the_data_and_dvcs_cache(changed):
+    shutil.rmtree(changed.project.model("mine-own-0"))
+    assert "0 of 2 jobs would train" in (said := status(changed)) and "restore 1 stage" in said
+    changed.edit({"datasets.more": {"render": {"count": 9}}, "protocols.mine.test": ["mine", "more"]})
+    assert {name for name in foreseen(changed) if "-0" in name} == {
+        "evaluate@mine-small-0",
+        "evaluate@mine-own-0",
+    }
+    append(changed.root / "data/faces/head_7_0_0.jpg")
+    assert "its data has changed" in (said := status(changed)) and "its training faces may change" in said
+
+
+def test_status_scales_this_machines_times_to_a_longer_training(changed):
+    history = pd.read_csv(changed.project.history("mine-small-0"))
+    changed.edit(
+        {"variants.small.epochs": round(6 * 86_400 / history.seconds[0]), "grid.variants": ["small"]}
+    )
+    for path in changed.project.cache.glob("timings/*own*"):
+        path.unlink()
+    assert "about 6.0 days with `dvc repro`" in status(changed)
 
 
 def test_dvc_shows_an_edited_setting(changed):
@@ -113,7 +167,8 @@ def test_dvc_shows_an_edited_setting(changed):
 def test_a_setting_changed_back_is_restored_and_force_retrains(changed):
     for epochs, trains in (2, True), (1, False):
         changed.edit({"variants.small.epochs": epochs})
-        assert ("train@mine-small-0" in ran(dvc(changed, "repro"))) == trains
+        expected = foreseen(changed)
+        assert ran(dvc(changed, "repro")) == expected and ("train@mine-small-0" in expected) == trains
     assert ran(dvc(changed, "repro", "--force", "--single-item", "train@mine-small-0")) == {
         "train@mine-small-0"
     }

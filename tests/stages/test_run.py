@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import pandas as pd
@@ -195,3 +196,10 @@ def test_a_stage_that_refuses_its_input_stops_the_run_with_its_message(untrained
     untrained.edit({"datasets.mine.min_coverage": 1.0, "datasets.mine.region": [0, 0, 0.5, 1]})
     said = finish(untrained, "headpose", "run", status=1)
     assert "error: mine failed" in said and "Traceback" not in said and not (untrained.root / "runs").exists()
+
+
+def test_kubeflow_gives_a_sweep_the_same_results(swept, tmp_path):
+    study = swept.copy(tmp_path / "study")
+    shutil.rmtree(study.project.reports)
+    assert "diverged: " in finish(study, sys.executable, "-m", "pipelines", "run")
+    assert study.report("results.csv") == swept.report("results.csv")

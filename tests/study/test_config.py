@@ -98,6 +98,17 @@ def test_a_wrong_init_exits_2_and_writes_nothing(tmp_path, option, message):
     assert not (tmp_path / "new").exists()
 
 
+def test_status_sizes_up_a_new_project_and_says_that_it_guesses(tmp_path):
+    succeed("init", tmp_path, "--set=grid.sweep.turn=[0, 10]", "--set=grid.seeds=[0, 1, 2]")
+    files = {*tmp_path.rglob("*")}
+    said = succeed("status", "--jobs=2", cwd=tmp_path).out
+    assert "demo-small-turn=10, 3 seeds" in said and "12 of 12 jobs would train" in said
+    assert "`headpose run --jobs 2`" in said and "rough guess" in said and "would stop" not in said
+    assert {*tmp_path.rglob("*")} == files
+    assert "1 or more" in fail("run", "--jobs=0", cwd=tmp_path, status=2)
+    assert "headpose init" in fail("status", cwd=tmp_path / ".dvc")
+
+
 def test_the_version_is_the_packages():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert succeed("--version").out == f"headpose {declared}\n"

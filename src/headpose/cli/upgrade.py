@@ -69,5 +69,5 @@ def subjects_of(project: Project, study: Study, name: str) -> set[str]:
 def note_lineage(project: Project, model: Path, subjects: dict[str, set[str]]) -> None:
     """A model that recorded no subjects counts as having seen its datasets whole, wherever it is copied."""
     fingerprint, known = Card.load(model).fingerprint, project.seen_whole()
-    if project_format(project) < FORMAT and (datasets := lineage.datasets_without_subjects(model, subjects)):
+    if project_format(project) == 1 and (datasets := lineage.datasets_without_subjects(model, subjects)):
         write_json(project.earlier_models, {"format": 1, "seen_whole": known | {fingerprint: datasets}})

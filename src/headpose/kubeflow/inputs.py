@@ -12,6 +12,7 @@ from headpose.storage.buckets import Bucket
 from headpose.storage.files import digest
 from headpose.study.compose import change, inline
 from headpose.study.params import dump_yaml, parse_yaml
+from headpose.study.sweep import swept_settings
 
 LATEST = "latest"
 
@@ -59,6 +60,8 @@ def with_settings(snapshot: Snapshot, settings: str) -> Snapshot:
         raise HeadposeError("give keys and values, as in {epochs: 3, variants.small.turn: 10}.")
     params = YAML().load(snapshot.files["params.yaml"])
     params["defaults"] = params.get("defaults") or {}
+    if swept := changes.keys() & swept_settings(snapshot.study.grid.sweep):
+        raise HeadposeError(f"grid.sweep gives {min(swept)} its values. Change them, and compile again.")
     for key, value in changes.items():
         change(params, str(key), inline(value))
     changed = snapshot.model_copy(update={"files": snapshot.files | {"params.yaml": dump_yaml(params)}})

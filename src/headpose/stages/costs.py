@@ -20,9 +20,14 @@ class Network(NamedTuple):
 
 
 NETWORKS = {
-    "tf_efficientnetv2_s": Network(0.3, 1.0, 0.4),
-    "resnet18": Network(0.05, 0.5, 0.15),
-    "mobilenetv4_conv_small": Network(0.04, 0.15, 0.03),
+    "tf_efficientnetv2_s": Network(0.46, 1.7, 0.09),
+    "resnet18": Network(0.15, 0.55, 0.053),
+    "mobilenetv4_conv_small": Network(0.051, 0.11, 0.015),
+    "repvgg_b1g2": Network(0.23, 2.6, 0.32),
+    "efficientnet_b0": Network(0.097, 0.24, 0.061),
+    "mobilenetv3_small_100": Network(0.042, 0.065, 0.019),
+    "vit_small_patch14_dinov2": Network(0.22, 0.11, 0.18),
+    "lwposr": Network(0, 0, 0.84),
 }
 UNKNOWN = NETWORKS["resnet18"]
 PARALLEL = 0.8  # n threads are n ** 0.8 times as quick as one

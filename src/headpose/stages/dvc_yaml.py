@@ -12,7 +12,7 @@ from headpose.study.config import Study
 from headpose.study.params import dump_yaml, parse_yaml
 from headpose.study.project import Project
 
-FORMAT = 2  # of a project
+FORMAT = 3  # of a project
 HEADER = (
     "# `headpose init` and `headpose upgrade` write this. params.yaml fills it in, but for a sweep's arms.\n"
 )

@@ -24,6 +24,8 @@ from headpose.stages.view import View
 from headpose.stages.work import Work
 from headpose.study.project import Project
 
+PLAIN_BARS = {"TQDM_NCOLS": "0", "TQDM_NROWS": "99"}  # only their figures, on a terminal of any size
+
 
 class Outcome(NamedTuple):
     work: Work
@@ -43,7 +45,7 @@ class Worker:
         if self.process is None or self.process.poll() is not None:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "headpose.stages.worker", self.project.root],
-                env=os.environ | self.share,
+                env=os.environ | PLAIN_BARS | self.share,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 bufsize=0,
@@ -73,7 +75,7 @@ class Worker:
 
 def cause_of_death(status: int) -> str:
     if status >= 0:
-        return f"its process ended with status {status}."
+        return "its process stopped before it was done."
     name = signal.Signals(-status).name
     return f"its process was ended by {name}." + " Is there memory for this many jobs?" * (name == "SIGKILL")
 

@@ -1,12 +1,11 @@
 """Run one piece of work. `headpose stage`, a pool's worker and a pod all come here."""
 
+import gc
 import logging
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 
 from headpose.errors import Diverged, HeadposeError, UsageError, suggest
 from headpose.stages import timings
@@ -38,7 +37,11 @@ def run(project: Project, work: Work, alone: bool = True) -> str | None:
 
 
 def call(project: Project, plan: Plan, work: Work) -> str | None:
-    function = getattr(import_module(f"headpose.stages.{work.stage}"), work.stage)
+    gc.disable()  # loading torch makes no garbage, and looking for some takes a fifth of the time
+    try:
+        function = getattr(import_module(f"headpose.stages.{work.stage}"), work.stage)
+    finally:
+        gc.enable()
     return function(project, plan, work.name) if work.name else function(project, plan)
 
 
@@ -51,17 +54,6 @@ def timed(project: Project, plan: Plan, work: Work, alone: bool) -> str | None:
     with suppress(OSError):  # a pod has only the files that its stage reads
         timings.record(project, plan.study, work, time.monotonic() - started, start)
     return said
-
-
-@dataclass(frozen=True)
-class ArmProject(Project):
-    """`train` and `export` ask for their variant's extra faces, and get their arm's."""
-
-    arm: str = ""
-
-    def manifest(self, protocol: str, side: str) -> Path:
-        own = side == f"extra/{self.arm.partition('-')[0]}"
-        return super().manifest(protocol, f"extra/{self.arm}" if own else side)
 
 
 def call_or_note(project: Project, plan: Plan, work: Work, alone: bool) -> str | None:
@@ -91,7 +83,7 @@ def run_job(project: Project, plan: Plan, work: Work, alone: bool) -> str | None
 
             if plugin_hashes(project, settings) != plan.plugins[job.arm]:
                 raise HeadposeError("its .py files have changed since the run began. Start it again.")
-        return call_or_note(ArmProject(project.root, project.fetch, job.arm), plan, work, alone)
+        return call_or_note(project, plan, work, alone)
     except Exception as error:
         if not (expected := isinstance(error, HeadposeError | OSError)):
             log.exception("")  # a fault in the user's own network or loss, or in ours

@@ -4,6 +4,7 @@ It reads a line of JSON for each piece, and answers in lines of [kind, text]. Th
 so it outlives no pool.
 """
 
+import atexit
 import gc
 import io
 import json
@@ -41,6 +42,9 @@ class Relay(io.TextIOBase):
     def isatty(self) -> bool:
         return True
 
+    def fileno(self) -> int:
+        return 2
+
     def write(self, text: str) -> int:
         *whole, self.line = re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", self.line + text).split("\n")
         for line in (each for each in whole if each.strip() and "\r" not in each):
@@ -73,9 +77,10 @@ def start_afresh() -> None:
     """Leave the next job none of this one's plugins, compiled code or GPU memory."""
     plugins.run_file.cache_clear()
     folders = {f"{folder}{os.sep}" for folder in plugins.FOLDERS}
-    for name, module in list(sys.modules.items()):
+    for name, module in sys.modules.copy().items():
         file, stem = getattr(module, "__dict__", {}).get("__file__"), name.replace(".", os.sep)
-        if str(file).removesuffix(".py").removesuffix(f"{os.sep}__init__").removesuffix(stem) in folders:
+        found_in = str(file).removesuffix(".py").removesuffix(f"{os.sep}__init__").removesuffix(stem)
+        if found_in in folders and name.partition(".")[0] != "headpose":
             del sys.modules[name]
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         torch.compiler.reset()
@@ -96,9 +101,10 @@ def serve(orders: SimpleQueue[Work | None], relay: Relay) -> None:
             relay.send("done", said or "")
 
 
-def main() -> int:
+def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the pool's to handle
     signal.signal(signal.SIGTERM, stop)
+    atexit.register(os._exit, 1)  # after the other handlers: taking torch apart would take seconds
     os.chdir(sys.argv[1])
     incoming, relay = os.fdopen(os.dup(0), "rb"), Relay(os.fdopen(os.dup(1), "wb", buffering=0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -107,10 +113,10 @@ def main() -> int:
     orders = SimpleQueue[Work | None]()
     threading.Thread(target=listen, args=[incoming, orders], daemon=True).start()
     try:
-        return guarded(lambda: serve(orders, relay))
+        guarded(lambda: serve(orders, relay))
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
