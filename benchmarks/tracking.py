@@ -1,6 +1,6 @@
 """How the tracker copes with crossings, occlusions, exits, arrivals and full turns.
 
-The heads are those of 300W-LP that MTCNN finds, the rooms are parts of the group photos without a face,
+The heads are those of 300W-LP of which MTCNN is sure, the rooms are parts of the group photos without a face,
 and the turns are rendered.
 Usage: python benchmarks/tracking.py MODEL
 """
@@ -51,7 +51,11 @@ def rooms() -> Iterator[np.ndarray]:
 def scenes(estimator: Estimator) -> Iterator[tuple[str, float]]:
     """Yield what is measured and its figure, for each take."""
     random, places = np.random.default_rng(0), list(rooms())
-    heads = (head for head in real_heads(random) if len(estimator.detector.detect([head.image], 40)[0].boxes))
+    heads = (
+        head
+        for head in real_heads(random)
+        if len(estimator.detector.detect([head.image], 40, least=0.99)[0].boxes)
+    )
 
     def follow(film: films.Film) -> list[dict[str, int]]:
         return films.numbers(estimator.tracker(), film)

@@ -71,8 +71,7 @@ def test_smoothing_halves_the_jitter_and_lags_a_turn_by_two_frames_at_most(model
 def test_smoothing_crosses_180_degrees():
     track = Track.__new__(Track)
     track.rotation, track.centre = rotations.from_euler([0, 0, 179]), None
-    blend = track.blend(rotations.from_euler([0, 0, -179]), None)
-    assert abs(rotations.to_euler(rotations.project(blend))[2]) > 179
+    assert abs(rotations.to_euler(track.smoothed(rotations.from_euler([0, 0, -179]), None)[0])[2]) > 179
 
 
 def test_faces_keep_their_numbers_as_others_enter_and_leave(model, tmp_path):

@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from headpose.inference.arrays import Color, Image, as_boxes, as_rgb
@@ -15,7 +14,7 @@ from headpose.inference.finder import Finder
 from headpose.inference.framing import Region
 from headpose.inference.graph import loading
 from headpose.inference.mtcnn import MTCNN, NETWORKS
-from headpose.inference.pose import Pose, head_centre, poses_of
+from headpose.inference.pose import Pose, head_centre
 from headpose.inference.refinement import PoseReader
 from headpose.inference.sources import Source
 from headpose.inference.tracker import TrackedFrame, Tracker
@@ -68,9 +67,12 @@ class Estimator:
                 faces = list(islice(in_boxes, len(own)))
             else:
                 faces = finder.main_face(image, cropped) if cropped or main_face else finder.all_faces(image)
-            matrices = np.reshape([face.sighting.rotation for face in faces], (-1, 3, 3))
-            centres = [head_centre(face, fov, image.shape) for face in faces]
-            poses.append(poses_of(faces, range(len(faces)), matrices, centres))
+            poses.append(
+                [
+                    Pose.of(face, number, face.sighting.rotation, head_centre(face, fov, image.shape))
+                    for number, face in enumerate(faces)
+                ]
+            )
         return poses
 
     def tracker(

@@ -8,15 +8,18 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from headpose.geometry import single
 from headpose.geometry.camera import fov_fault
-from headpose.geometry.crop import Window, bounds
+from headpose.geometry.crop import Window
+from headpose.geometry.face import head_box
 from headpose.inference import framing
-from headpose.inference.mtcnn import FOUND, MTCNN, distinct
+from headpose.inference.framing import apart
+from headpose.inference.mtcnn import FOUND, MTCNN, NESTED, distinct
 from headpose.inference.refinement import PoseReader, Sighting
 
-DOUBTFUL, SURE = 0.2, 0.98  # MTCNN's scores
+DOUBTFUL, LIKELY, SURE = 0.2, 0.9, 0.99  # MTCNN's scores
 PRESENT = 0.5
-NEAR = 0.5  # face sizes within which the two networks mean the same face
+NEAR = 0.35  # face sizes within which the two networks mean the same face
 CLOSE_ENOUGH = 0.12  # face sizes by which a window may be off, and not be worth another look
 TURNED_SHARE = 1 / 8  # of the shorter side: the smallest face that is looked for lying down
 TURNED_PIXELS = 40  # of such a face, in the copy that is searched
@@ -30,14 +33,17 @@ class Candidate(NamedTuple):
 
 class Face(NamedTuple):
     sighting: Sighting
-    box: np.ndarray
+    box: Sequence[float]
     confidence: float
 
     @classmethod
-    def of(cls, sighting: Sighting, confidence: float) -> "Face":
-        x, y, size, _ = sighting.window
-        square = np.array([x - size / 2, y - size / 2, size, size])
-        return cls(sighting, square if sighting.landmarks is None else bounds(sighting.landmarks), confidence)
+    def of(cls, seen: Sighting, confidence: float) -> "Face":
+        if seen.landmarks is None:
+            x, y, size, _ = seen.window
+            return cls(seen, (x - size / 2, y - size / 2, size, size), confidence)
+        if seen.facing < 0:
+            return cls(seen, head_box(seen.landmarks, seen.aspect).tolist(), confidence)
+        return cls(seen, single.bounds(seen.landmarks), confidence)
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ class Finder:
             confidence = seen.presence
             if seen.landmarks is None:
                 ((_, confidence),) = framing.checked(self.detector, image, [seen.window])
-            faces.append(Face(seen, box, confidence))
+            faces.append(Face(seen, box.tolist(), confidence))
         return faces
 
     def upright(self, image: np.ndarray, smallest: float) -> list[Candidate]:
@@ -94,7 +100,6 @@ class Finder:
     def turned(self, image: np.ndarray, smallest: float) -> list[Candidate]:
         """Search for large faces that lie down or hang upside down."""
         (height, width), candidates = image.shape[:2], []
-        smallest = max(smallest, TURNED_SHARE * min(height, width))
         while smallest >= 2 * TURNED_PIXELS and min(image.shape[:2]) > 1:
             image, smallest = cv2.resize(image, None, fx=0.5, fy=0.5), smallest / 2
         zoom = width / image.shape[1]
@@ -105,35 +110,38 @@ class Finder:
                 x, y = (
                     back @ [x - copy.shape[1] / 2, y - copy.shape[0] / 2] + [width / 2, height / 2]
                 ).tolist()
-                if score > SURE:
+                if score > LIKELY:
                     candidates.append(Candidate(Window(x, y, size * zoom, turn + lean), score))
         return candidates
 
     def with_turned(self, image: np.ndarray, faces: list[Face], smallest: float) -> list[Face]:
-        """Only a picture with no sure face of some size pays for the search of its turned copies."""
-        fair_size = TURNED_SHARE / 2 * min(image.shape[:2])
-        if any(face.confidence > SURE and face.sighting.window.size > fair_size for face in faces):
+        """Only a picture with no sure face of some size pays for the search of its turned copies.
+
+        MTCNN takes many a face that hangs upside down for a less sure upright one, so those may be replaced.
+        """
+        floor = TURNED_SHARE * min(image.shape[:2])
+        if any(face.confidence > SURE and face.sighting.window.size > floor / 2 for face in faces):
             return faces
-        return best_of(faces + self.confirm(image, self.turned(image, smallest)))
+        likely = [0.6 * face.sighting.window.size for face in faces if face.confidence > LIKELY]
+        turned = self.confirm(image, self.turned(image, max(smallest, floor, *likely)))
+        return best_of(faces + turned, overlap=0.4) if turned else faces
 
     def confirm(self, image: np.ndarray, candidates: list[Candidate]) -> list[Face]:
         """Read the candidates in the region, and return those that are faces, the surest first."""
         places = np.reshape([(*each.window[:2], 0, 0) for each in candidates], (-1, 4))
         inside = framing.in_region(places, image, self.region)
         candidates = [each for each, wanted in zip(candidates, inside, strict=True) if wanted]
+        return best_of([face for face in self.read(image, candidates) if face.confidence > FOUND])
+
+    def read(self, image: np.ndarray, candidates: Sequence[Candidate]) -> list[Face]:
+        """Read each candidate's pose. Where the network frames something else, MTCNN's window stays."""
         views = [(image, self.first_window(each.window)) for each in candidates]
-        sightings = self.reader.refine(views, self.fov, CLOSE_ENOUGH, PRESENT / 2)
-        faces = []
-        for (window, score), seen in zip(candidates, sightings, strict=True):
-            if seen.landmarks is None:
-                faces.append(Face.of(seen, score))
-            elif window.distance(seen.window) < NEAR and seen.presence > PRESENT:
-                faces.append(Face.of(seen, (score + seen.presence) / 2))
-            elif score > SURE:
-                faces.append(
-                    Face.of(seen._replace(window=window, landmarks=None), (score + seen.presence) / 2)
-                )
-        return best_of(faces)
+        sightings, faces = self.reader.refine(views, self.fov, CLOSE_ENOUGH, looks=2), []
+        for (_, window), (_, score), seen in zip(views, candidates, sightings, strict=True):
+            if apart(window, seen.window) > NEAR:
+                seen = seen._replace(window=window, landmarks=None)
+            faces.append(Face.of(seen, score))
+        return faces
 
     def first_window(self, window: Window) -> Window:
         """A network that does not frame itself has learnt from crops along the image's axes."""
@@ -142,9 +150,9 @@ class Finder:
         return window._replace(turn=round(window.turn / (math.pi / 2)) * math.pi / 2)
 
 
-def best_of(faces: list[Face]) -> list[Face]:
+def best_of(faces: list[Face], overlap: float = NESTED) -> list[Face]:
     """Keep the surest of the faces in each place."""
     if len(faces) < 2:
         return faces
     boxes, confidences = np.array([face.box for face in faces]), np.array([face.confidence for face in faces])
-    return [faces[index] for index in distinct(boxes, confidences)]
+    return [faces[index] for index in distinct(boxes, confidences, overlap)]

@@ -16,7 +16,7 @@ Region = Sequence[float]  # x, y, width and height, as shares of the image
 SHRINK, DROP = 0.92, 0.125
 SMALLEST_FACE, SMALLEST_SHARE = 20, 1 / 100  # pixels, and share of the image's shorter side
 AS_MTCNN = Crop(size=48, scale=1.22, lift=DROP / SHRINK)  # the square that O-Net expects around a face
-DARK = 1.5  # the gain from which a lit copy is searched too
+DARK = 2  # the gain from which a lit copy is searched too
 BIWI_CONFIDENCE, BIWI_SMALLEST_FACE = 0.9, 48
 
 
@@ -37,6 +37,11 @@ def downwards(faces: Detections) -> np.ndarray:
 def face_windows(faces: Detections) -> list[Window]:
     turns = [math.atan2(-right, down) for right, down in downwards(faces).tolist()]
     return list(map(Window.of, face_boxes(faces).tolist(), turns))
+
+
+def apart(a: Window, b: Window) -> float:
+    """Return how far apart two windows are in place and size, in sizes of the smaller."""
+    return (math.hypot(a.x - b.x, a.y - b.y) + abs(a.size - b.size) / 2) / min(a.size, b.size)
 
 
 def centers(boxes: np.ndarray) -> np.ndarray:

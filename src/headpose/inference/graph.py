@@ -10,9 +10,12 @@ import numpy as np
 import onnxruntime
 
 from headpose.errors import HeadposeError
-from headpose.geometry import rotations
+from headpose.geometry import single
+from headpose.geometry.face import LANDMARKS, SIDE_POINTS
 
 PIXELS_PER_RUN = 4 * 224**2  # larger batches fall out of the CPU's cache
+MIRROR = np.array([-1.0, 1.0, 1.0])
+OTHER_SIDE = [*range(SIDE_POINTS, 2 * SIDE_POINTS), *range(SIDE_POINTS), *range(2 * SIDE_POINTS, LANDMARKS)]
 
 
 @contextmanager
@@ -48,5 +51,12 @@ class PoseGraph:
     def __call__(self, faces: np.ndarray) -> Estimates:
         step = max(PIXELS_PER_RUN // faces.shape[1] ** 2, 1)
         runs = [self.session.run(None, {"faces": faces[i : i + step]}) for i in range(0, len(faces), step)]
-        matrices, *others = map(np.concatenate, zip(*runs, strict=True))
-        return Estimates(rotations.project(matrices), *others)
+        matrices, *others = runs[0] if len(runs) == 1 else map(np.concatenate, zip(*runs, strict=True))
+        return Estimates(np.array([single.project(each) for each in matrices.astype(float)]), *others)
+
+    def in_a_mirror(self, faces: np.ndarray) -> Estimates:
+        """Estimate the faces' mirror images with a self-framing network, and mirror the answers back."""
+        matrices, errors, landmarks, presence = self(np.array([cv2.flip(face, 1) for face in faces]))
+        return Estimates(
+            MIRROR[:, None] * matrices * MIRROR, errors, landmarks[:, OTHER_SIDE] * MIRROR[:2], presence
+        )

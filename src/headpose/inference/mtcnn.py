@@ -5,10 +5,10 @@ landmarks. Boxes are x, y, width, height throughout.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import product
+from itertools import batched, product
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,12 @@ NETWORKS = "pnet", "rnet", "onet"
 PROPOSED, PLAUSIBLE, FOUND = 0.6, 0.4, 0.7  # the least face probability that P-Net, R-Net and O-Net pass
 PROMISING = 0.95  # P-Net's proposals that go first
 NEAR_MISS, SETTLED = 0.1, 0.95  # between these, O-Net looks again through its own box
-ROUNDS = 4  # of O-Net
+ROUNDS = 3  # of O-Net
 SAME_PLACE = 0.3  # the IoU from which O-Net sees only one of two boxes in a round
+NESTED = 0.7  # the share of a box from which it is taken for part of another
 NEIGHBOURS = np.ones((5, 5), np.uint8)  # the windows that a proposal must outscore
-FACTOR = 0.66  # between the sides of two pyramid levels
+HINT, SMALL = 0.5, 1.2  # a score, and times the smallest face: what makes the finer levels worth a search
+FACTOR = 0.75  # between the sides of two pyramid levels
 MARGIN = 2  # pixels added around a level, for faces at the image's edge
 WINDOW, STRIDE = 12, 2  # of P-Net, in pixels of a level
 MAX_SCALE = 2  # a face enlarged more than this to fill the window has no features left
@@ -95,25 +97,34 @@ class MTCNN:
             return list(pool.map(lambda image: self._cascade(image, min_face, least, map), images))
 
     def _cascade(self, image: np.ndarray, min_face: float, least: float, each: Map) -> Detections:
-        """Try the best box of each place first. Once a face is settled, no other box in it costs anything."""
+        """Search every other level first. The rest are for a picture with small or doubtful faces, or none."""
         image = np.ascontiguousarray(image)  # else OpenCV copies it for every crop
-        levels = [self._propose(level, image.shape, each) for level in pyramid(image, min_face)]
-        proposals, faces, waiting = np.concatenate([NO_BOXES, *levels]), NO_FACES, NO_BOXES
+        finest = min(WINDOW / min_face, MAX_SCALE)
+        faces = self._faces(image, pyramid(image, FACTOR * finest), NO_FACES, each)
+        hints = faces[faces.scores > HINT]
+        hints = hints[distinct(hints.boxes, hints.scores)]
+        if not len(hints.scores) or ((hints.scores < SETTLED) | (hints.boxes[:, 2] < SMALL * min_face)).any():
+            faces = self._faces(image, pyramid(image, finest), faces, each)
+        faces = faces[faces.scores > least]
+        return faces[distinct(faces.boxes, faces.scores)]
+
+    def _faces(
+        self, image: np.ndarray, levels: Iterable[np.ndarray], faces: Detections, each: Map
+    ) -> Detections:
+        """Add to the faces, trying the best box of each place first. A box in a settled face costs nothing."""
+        proposals, waiting = self._propose(image, levels, each), NO_BOXES
         promising = proposals[:, 4] > PROMISING
         for unseen in [proposals[promising], proposals[~promising], *[NO_BOXES] * (ROUNDS - 2)]:
             settled = faces.boxes[faces.scores >= SETTLED]
-            waiting = np.concatenate(
-                [outside(waiting, settled), self._screen(image, outside(unseen, settled), each)]
-            )
+            plausible = self._screen(image, outside(unseen, settled), each)
+            waiting = np.concatenate([outside(waiting, settled), plausible])
             if len(waiting):
                 best = cv2.dnn.NMSBoxes(waiting[:, :4].tolist(), waiting[:, 4].tolist(), 0, SAME_PLACE)
-                faces += (new := Detections.of(*heads_of(self._onet, image, waiting[best, :4], each)))
-                again = np.column_stack([new.boxes, 1 + new.scores])[
-                    (new.scores > NEAR_MISS) & (new.scores < SETTLED)
-                ]
-                waiting = np.concatenate([np.delete(waiting, best, axis=0), again])
-        faces = faces[faces.scores > least]
-        return faces[distinct(faces.boxes, faces.scores)]
+                new = Detections.of(*heads_of(self._onet, image, waiting[best, :4], each))
+                near_misses = new[(new.scores > NEAR_MISS) & (new.scores < SETTLED)]
+                again = np.column_stack([near_misses.boxes, 1 + near_misses.scores])  # ahead of the others
+                faces, waiting = faces + new, np.concatenate([np.delete(waiting, best, axis=0), again])
+        return faces
 
     def judge(self, crops: np.ndarray) -> Detections:
         """Return O-Net's answer for each crop of shape (48, 48, 3), in its pixels, whatever the score."""
@@ -128,32 +139,47 @@ class MTCNN:
         scores = sigmoid(heads[:, 0])
         return np.column_stack([shift(boxes, heads[:, 1:5]), scores])[scores > PLAUSIBLE]
 
-    def _propose(self, level: np.ndarray, shape: Sequence[int], each: Map) -> np.ndarray:
-        """Return P-Net's boxes in pixels of the image, with their scores."""
+    def _propose(self, image: np.ndarray, levels: Iterable[np.ndarray], each: Map) -> np.ndarray:
+        """Return P-Net's boxes, with their scores, for the windows that outscore their neighbours."""
+        windows, peaks = [], [np.empty((5, 0), np.float32)]
+        for level in levels:
+            heads = self._scan(level, each)
+            rows, columns = np.nonzero(
+                heads[0] >= np.maximum(cv2.dilate(heads[0], NEIGHBOURS), logit(PROPOSED))
+            )
+            across, down = image.shape[1] / level.shape[1], image.shape[0] / level.shape[0]
+            windows += [
+                (
+                    (STRIDE * column - MARGIN) * across,
+                    (STRIDE * row - MARGIN) * down,
+                    WINDOW * across,
+                    WINDOW * down,
+                )
+                for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
+            ]
+            peaks.append(heads[:, rows, columns])
+        heads = np.concatenate(peaks, axis=1).T
+        boxes = shift(np.array(windows, np.float32).reshape(-1, 4), heads[:, 1:])
+        return np.column_stack([boxes, sigmoid(heads[:, 0])])
+
+    def _scan(self, level: np.ndarray, each: Map) -> np.ndarray:
+        """Return P-Net's heads for each window of a level. Shape: (5, rows, columns)."""
         padded = cv2.copyMakeBorder(level, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REPLICATE)
-        heads = np.empty((5, *((side - WINDOW + 1) // STRIDE + 1 for side in padded.shape[:2])), np.float32)
+        downs, acrosses = map(spans, padded.shape[:2])
 
-        def run(tile: tuple[slice, slice]) -> None:
-            part = self._pnet.run(None, {"pixels": padded[tile][None]})[0][0]
-            top, left = (span.start // STRIDE for span in tile)
-            heads[:, top : top + part.shape[1], left : left + part.shape[2]] = part
+        def run(tile: tuple[slice, slice]) -> np.ndarray:
+            return self._pnet.run(["heads"], {"pixels": padded[tile][None]})[0][0]
 
-        list(each(run, product(*map(spans, padded.shape[:2]))))
-        floor = np.maximum(cv2.dilate(heads[0], NEIGHBOURS), math.log(PROPOSED / (1 - PROPOSED)))
-        rows, columns = np.nonzero(heads[0] >= floor)
-        peaks, boxes = heads[:, rows, columns].T, np.full((len(rows), 4), WINDOW, np.float32)
-        boxes[:, 0], boxes[:, 1] = STRIDE * columns - MARGIN, STRIDE * rows - MARGIN
-        zoom = np.array([shape[1] / level.shape[1], shape[0] / level.shape[0]] * 2, np.float32)
-        return np.column_stack([shift(boxes, peaks[:, 1:]) * zoom, sigmoid(peaks[:, 0])])
+        strips = batched(each(run, product(downs, acrosses)), len(acrosses))
+        return np.concatenate([np.concatenate(strip, axis=2) for strip in strips], axis=1)
 
 
-def pyramid(image: np.ndarray, min_face: float) -> Iterator[np.ndarray]:
+def pyramid(image: np.ndarray, scale: float) -> Iterator[np.ndarray]:
     """Yield ever smaller copies, down to one in which a face may overfill the image."""
-    height, width = image.shape[:2]
-    scale, level = min(WINDOW / min_face, MAX_SCALE), image
+    (height, width), level = image.shape[:2], image
     while min(height, width) * scale >= WINDOW - 2 * MARGIN:
         yield (level := resize(level, int(width * scale) + 1, int(height * scale) + 1))
-        scale *= FACTOR
+        scale *= FACTOR**2
 
 
 def spans(length: int) -> list[slice]:
@@ -167,18 +193,13 @@ def heads_of(
     net: ort.InferenceSession, image: np.ndarray, boxes: np.ndarray, each: Map
 ) -> tuple[np.ndarray, np.ndarray]:
     """Run R-Net or O-Net on the squares around boxes, and return those squares and their heads."""
-    side, outputs = net.get_inputs()[0].shape[1], net.get_outputs()[0].shape[1]
-    squares = square(boxes).round()
-    places, step = squares[:, :3].astype(int).tolist(), CROP_PIXELS // side**2
+    side, squares = net.get_inputs()[0].shape[1], square(boxes).round()
+    places = squares[:, :3].astype(int).tolist()
 
-    def run(start: int) -> np.ndarray:
-        return net.run(
-            None, {"pixels": np.array([cut(image, *at, side) for at in places[start : start + step]])}
-        )[0]
+    def run(some: Sequence[list[int]]) -> np.ndarray:
+        return net.run(["heads"], {"pixels": np.array([cut(image, *at, side) for at in some])})[0]
 
-    return squares, np.concatenate(
-        [np.empty((0, outputs), np.float32), *each(run, range(0, len(places), step))]
-    )
+    return squares, np.concatenate(list(each(run, batched(places, CROP_PIXELS // side**2))))
 
 
 def cut(image: np.ndarray, left: int, top: int, length: int, side: int) -> np.ndarray:
@@ -189,20 +210,21 @@ def cut(image: np.ndarray, left: int, top: int, length: int, side: int) -> np.nd
     step = length / (fine := side * (2 if length > side else 1))
     to_source = np.array([[step, 0, left + step / 2 - 0.5], [0, step, top + step / 2 - 0.5]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return resize(
-        cv2.warpAffine(image, to_source, (fine, fine), flags=flags, borderMode=cv2.BORDER_REPLICATE),
-        side,
-        side,
-    )
+    crop = cv2.warpAffine(image, to_source, (fine, fine), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return resize(crop, side, side)
 
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     """Approximate INTER_AREA, which is slow at odd ratios, by a bilinear step and up to two halvings."""
     ratio = max(image.shape[1] / width, image.shape[0] / height)
     for factor in (4, 2, 1):
-        if ratio > factor or factor == 1:
+        if ratio > 1.4 * factor or factor == 1:
             image = cv2.resize(image, (width * factor, height * factor))
     return image
+
+
+def logit(probability: float) -> float:
+    return math.log(probability / (1 - probability))
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -212,13 +234,13 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 def shift(boxes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Move the left, top, right and bottom edges by `offsets`, which are fractions of the box's size."""
     near, far, size = offsets[:, :2], offsets[:, 2:], boxes[:, 2:]
-    return np.hstack([boxes[:, :2] + near * size, (1 + far - near) * size])
+    return np.concatenate([boxes[:, :2] + near * size, (1 + far - near) * size], axis=1)
 
 
 def square(boxes: np.ndarray) -> np.ndarray:
     """Grow each box to a square about its centre."""
-    side = boxes[:, 2:].max(1, keepdims=True).clip(min=1)
-    return np.hstack([boxes[:, :2] + (boxes[:, 2:] - side) / 2, side, side])
+    side = np.maximum(np.maximum(boxes[:, 2:3], boxes[:, 3:]), 1)
+    return np.concatenate([boxes[:, :2] + (boxes[:, 2:] - side) / 2, side, side], axis=1)
 
 
 def covered(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -233,7 +255,7 @@ def outside(boxes: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return boxes[(covered(boxes, faces) <= 0.5).all(axis=1)] if len(boxes) and len(faces) else boxes
 
 
-def distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float = 0.7) -> np.ndarray:
+def distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float = NESTED) -> np.ndarray:
     """Index the boxes, best first, less those that lie within a better one, or around it."""
     shares = covered(boxes, boxes)
     clashes, free, keep = np.maximum(shares, shares.T) > overlap, np.ones(len(boxes), bool), []

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 from typing import Any, TextIO
 
 import numpy as np
@@ -22,6 +23,7 @@ from headpose.storage.files import atomically
 
 HEAD = ["head_x", "head_y", "head_z"]
 COLUMNS = ["source", "frame", "track", *BOX, *AXES, "time", "expected_error", "confidence", *HEAD]
+FLUSH_AFTER = 0.004  # seconds: every frame of a camera, and every few of a file
 TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape"}
 
 log = logging.getLogger(__name__)
@@ -60,6 +62,7 @@ def pending(path: Path) -> Iterator[Pending]:
 class Rows:
     def __init__(self, file: TextIO, as_json: bool, convention: Convention | None) -> None:
         self.file, self.convention, self.count = file, convention, 0
+        self.flushed = 0.0
         self.table = None if as_json else csv.writer(file, lineterminator="\n")
         if self.table:
             self.table.writerow(COLUMNS)
@@ -84,7 +87,9 @@ class Rows:
             else:
                 print(json.dumps(dict(zip(COLUMNS, row, strict=True))), file=self.file)
         self.count += len(poses)
-        self.file.flush()
+        if (now := monotonic()) > self.flushed + FLUSH_AFTER:
+            self.file.flush()
+            self.flushed = now
 
 
 def drawing_path(source: Source, folder: Path) -> Path:

@@ -7,7 +7,7 @@ import numpy as np
 
 from headpose.geometry.crop import Crop, Window
 
-LIT = 100  # the level that the brightest tenth of a picture should reach
+LIT = 128  # the level that the brightest tenth of a picture should reach
 MOST_GAIN = 16
 SAMPLES = 16  # along each side, to judge the light
 SPARSEST = 1.45  # source pixels to one of the crop's, beyond which it would alias
@@ -15,26 +15,28 @@ SPARSEST = 1.45  # source pixels to one of the crop's, beyond which it would ali
 
 def cut(image: np.ndarray, crop: Crop, window: Window, lens: np.ndarray | None = None) -> np.ndarray:
     """Return what `crop.cut` does, several times as fast, and through a homography if `lens` gives one."""
-    ((a, b), (c, d)), (x, y) = (part.tolist() for part in crop.placement(window))
-    step, shrink = 2 / crop.size, 1
-    first, side = step / 2 - 1, crop.scale * window.size
-    matrix = np.array(
-        [[a * step, b * step, x + (a + b) * first], [c * step, d * step, y + (c + d) * first], [0, 0, 1]]
-    )
-    left = top = 0
-    halvings = math.ceil(math.log2(side / crop.size / SPARSEST))
-    if (halvings := min(halvings, min(image.shape[:2]).bit_length() - 1)) > 0:
-        shrink, reach = 2**halvings, (abs(a) + abs(b) if lens is None else 2.5 * side)
+    axes, centre = crop.placement(window)
+    (a, b), (c, d) = axes.tolist()
+    (x, y), side = centre.tolist(), crop.scale * window.size
+    halvings = min(math.ceil(math.log2(side / crop.size / SPARSEST)), min(image.shape[:2]).bit_length() - 1)
+    left, top, shrink = 0, 0, 2 ** max(halvings, 0)
+    if shrink > 1:
+        reach = abs(a) + abs(b) if lens is None else 2.5 * side
         (left, right), (top, bottom) = (
-            span(centre, reach, length, shrink)
-            for centre, length in [(x, image.shape[1]), (y, image.shape[0])]
+            span(x, reach, image.shape[1], shrink),
+            span(y, reach, image.shape[0], shrink),
         )
         image = image[top:bottom, left:right]
         for _ in range(halvings):
             image = cv2.resize(image, None, fx=0.5, fy=0.5)
-    # OpenCV's pixels are at whole numbers.
+    step, first = 2 / crop.size, 1 / crop.size - 1  # OpenCV's pixels are at whole numbers
+    to_image = [
+        [a * step, b * step, x + (a + b) * first],
+        [c * step, d * step, y + (c + d) * first],
+        [0, 0, 1],
+    ]
     to_part = np.array([[1, 0, -left - shrink / 2], [0, 1, -top - shrink / 2], [0, 0, shrink]])
-    matrix = to_part @ (matrix if lens is None else lens @ matrix)
+    matrix = (to_part if lens is None else to_part.dot(lens)).dot(to_image)
     return cv2.warpPerspective(
         image, matrix, (crop.size, crop.size), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headpose.geometry import rotations
+from headpose.geometry import rotations, single
 from headpose.geometry.camera import Camera
 from headpose.geometry.face import mean_landmarks
 from headpose.inference.finder import Face
@@ -28,32 +28,22 @@ class Pose:
     head_y: float | None = None
     head_z: float | None = None
 
+    @classmethod
+    def of(cls, face: Face, track: int, matrix: np.ndarray, centre: np.ndarray | None) -> "Pose":
+        (yaw, pitch, roll), place = single.to_euler(matrix), () if centre is None else centre.tolist()
+        error = face.sighting.expected_error
+        return cls(yaw, pitch, roll, matrix, tuple(face.box), error, face.confidence, track, *place)
+
     @property
     def quaternion(self) -> np.ndarray:
         """x, y, z, w, with w ≥ 0."""
         return rotations.to_quaternion(self.matrix)
 
 
-def poses_of(
-    faces: Sequence[Face], numbers: Sequence[int], matrices: np.ndarray, centres: Sequence[np.ndarray | None]
-) -> list[Pose]:
-    poses, angles = [], rotations.to_euler(matrices).tolist()
-    for face, number, matrix, (yaw, pitch, roll), centre in zip(
-        faces, numbers, matrices, angles, centres, strict=True
-    ):
-        box, place = tuple(face.box.tolist()), () if centre is None else centre.tolist()
-        poses.append(
-            Pose(yaw, pitch, roll, matrix, box, face.sighting.expected_error, face.confidence, number, *place)
-        )
-    return poses
-
-
 def head_centre(face: Face, fov: float | None, shape: Sequence[int]) -> np.ndarray | None:
     """Without landmarks of the network's own, the mean face is fitted into the box."""
     if fov is None:
         return None
-    camera, seen = Camera.of(fov, shape), face.sighting
-    if (landmarks := seen.landmarks) is None:
-        axes, _ = camera.turned_to(seen.window.x, seen.window.y)
-        landmarks = mean_landmarks(axes.T @ seen.rotation, face.box)
-    return camera.head_centre(landmarks, seen.rotation)
+    seen = face.sighting
+    landmarks = mean_landmarks(seen.aspect, face.box) if seen.landmarks is None else seen.landmarks
+    return Camera.of(fov, shape).head_centre(landmarks, seen.rotation)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from headpose.geometry import single
 from headpose.geometry.camera import Camera, through
 from headpose.geometry.crop import View, Window
 from headpose.geometry.face import widening
@@ -16,12 +17,13 @@ from headpose.inference import pixels
 from headpose.inference.card import GRAPH, Card
 from headpose.inference.graph import Estimates, PoseGraph
 
-MOST_LOOKS = 5
+MOST_LOOKS = 4
 SETTLED = 0.06  # face sizes by which a window may still move
-REACH = 0.8  # sizes of the first window; further off, it has found another head or none
+REACH = 0.6  # sizes of the first window
+TRUST = 4  # the power of its expected error by which a look is weighed
 LEANING = 0.5  # the least length of the head's down axis in the image that says which way is down
 LIGHT = 200e6  # multiply-accumulates; a lighter network is quickest with a core for each batch
-SHARE = 2  # the fewest faces that are worth another core
+SHARE = 4  # the fewest faces that are worth another core
 
 
 class Sighting(NamedTuple):
@@ -30,10 +32,24 @@ class Sighting(NamedTuple):
     rotation: np.ndarray  # (3, 3): in the camera's axes if its lens is known, else along the line of sight
     expected_error: float
     window: Window  # where to look next
-    facing: float  # the cosine of the angle between the nose and the line of sight
-    thumbnail: np.ndarray  # (8, 8, 3), of the crop
+    aspect: np.ndarray  # the rotation along the line of sight, as the network gives it
+    thumbnail: np.ndarray  # the crop's colours at 8 × 8, in a row
     landmarks: np.ndarray | None = None  # (LANDMARKS, 2), in the image's pixels
     presence: float = 1.0
+
+    @property
+    def facing(self) -> float:
+        """1 from the front, 0 in profile and −1 from behind."""
+        return self.aspect.item(2, 2)
+
+    @property
+    def widening(self) -> float:
+        """The face sizes in its window, which is wider from behind."""
+        return 1 if self.landmarks is None or self.facing >= 0 else float(widening(self.aspect[2, 2]))
+
+    @property
+    def face_size(self) -> float:
+        return self.window.size / self.widening
 
 
 class PoseReader:
@@ -44,28 +60,30 @@ class PoseReader:
         is_light = self.card.multiply_accumulates < LIGHT
         self.graph = PoseGraph(self.card.verified(folder, GRAPH), 1 if is_light else threads)
         self.cores = (threads or cv2.getNumberOfCPUs()) if is_light else 1
+        self.mirrors = bool(self.card.job["settings"].get("mirror"))  # it has learnt from mirrored faces
         self.helpers = ThreadPoolExecutor(self.cores)
 
-    def look(self, views: Sequence[View], fov: float | None = None) -> list[Sighting]:
+    def look(self, views: Sequence[View], fov: float | None = None, mirrored: bool = False) -> list[Sighting]:
         if not views:
             return []
-        step = max(math.ceil(len(views) / self.cores), SHARE)
-        others = [
-            self.helpers.submit(self.read, views[i : i + step], fov) for i in range(step, len(views), step)
-        ]
-        return self.read(views[:step], fov) + [sighting for part in others for sighting in part.result()]
+        step = math.ceil(len(views) / min(max(len(views) // SHARE, 1), self.cores))
+        first, *others = [views[i : i + step] for i in range(0, len(views), step)]
+        shared = [self.helpers.submit(self.read, part, fov, mirrored) for part in others]
+        return self.read(first, fov, mirrored) + [sighting for part in shared for sighting in part.result()]
 
-    def read(self, views: Sequence[View], fov: float | None) -> list[Sighting]:
+    def read(self, views: Sequence[View], fov: float | None, mirrored: bool) -> list[Sighting]:
         """With a known lens, each head is seen as by a camera that is turned to face it."""
         turned = [
             (None, None) if fov is None else Camera.of(fov, image.shape).turned_to(window.x, window.y)
             for image, window in views
         ]
-        faces = [
-            pixels.lit(pixels.cut(image, self.card.crop, window, lens))
-            for (image, window), (_, lens) in zip(views, turned, strict=True)
-        ]
-        seen, sightings = self.graph(np.array(faces)), []
+        faces = np.array(
+            [
+                pixels.lit(pixels.cut(image, self.card.crop, window, lens))
+                for (image, window), (_, lens) in zip(views, turned, strict=True)
+            ]
+        )
+        seen, sightings = self.graph.in_a_mirror(faces) if mirrored else self.graph(faces), []
         for index, ((_, window), (axes, lens)) in enumerate(zip(views, turned, strict=True)):
             sighting = self.sighting(window, faces[index], seen, index)
             sightings.append(sighting if axes is None or lens is None else turned_back(sighting, axes, lens))
@@ -73,52 +91,66 @@ class PoseReader:
 
     def sighting(self, window: Window, face: np.ndarray, seen: Estimates, index: int) -> Sighting:
         """Bring an answer from the crop's frame into the image's."""
-        rotation, landmarks, presence = window.rotation @ seen.rotations[index], None, 1.0
-        if self.graph.frames_itself:
-            landmarks, presence = (
-                self.card.crop.to_image(seen.landmarks[index], window),
-                seen.presence.item(index),
-            )
-            right, down = rotation[:2, 1].tolist()
-            turn = math.atan2(-right, down) if math.hypot(right, down) > LEANING else window.turn
-            window = Window.around(landmarks, turn)
-            window = window._replace(size=window.size * float(widening(rotation[2, 2])))
-        error, thumbnail = (
-            seen.expected_errors.item(index),
-            cv2.resize(face, (8, 8), interpolation=cv2.INTER_AREA),
-        )
-        return Sighting(
-            self.card.offset.added(rotation),
-            error,
-            window,
-            rotation.item(2, 2),
-            thumbnail,
-            landmarks,
-            presence,
-        )
+        aspect, error = window.rotation.dot(seen.rotations[index]), seen.expected_errors.item(index)
+        rotation = self.card.offset.added(aspect)
+        thumbnail = cv2.resize(face, (8, 8), interpolation=cv2.INTER_AREA).astype(np.float32).ravel()
+        if not self.graph.frames_itself:
+            return Sighting(rotation, error, window, aspect, thumbnail)
+        landmarks = self.card.crop.to_image(seen.landmarks[index], window)
+        right, down = aspect.item(0, 1), aspect.item(1, 1)
+        turn = math.atan2(-right, down) if math.hypot(right, down) > LEANING else window.turn
+        window = single.window_around(landmarks, turn)
+        sighting = Sighting(rotation, error, window, aspect, thumbnail, landmarks, seen.presence.item(index))
+        if sighting.facing >= 0:
+            return sighting
+        return sighting._replace(window=window._replace(size=window.size * sighting.widening))
 
     def refine(
-        self, views: Sequence[View], fov: float | None = None, settled: float = SETTLED, least: float = 0.0
+        self,
+        views: Sequence[View],
+        fov: float | None = None,
+        settled: float = SETTLED,
+        looks: int = MOST_LOOKS,
+        first: Sequence[Sighting] | None = None,
     ) -> list[Sighting]:
-        """Look again through each window that the network moves, until it stays.
+        """Look again through each window that the network moves, until it stays or strays.
 
-        A window is left once its presence is under `least`. One that strays keeps its first sighting.
+        Every other look is in a mirror, which gives a second opinion at no cost. `first` are the first looks,
+        if they have been taken.
         """
-        first = self.look(views, fov)
-        sightings, windows = first.copy(), {index: window for index, (_, window) in enumerate(views)}
-        for _ in range(MOST_LOOKS - 1):
+        series = [[seen] for seen in first or self.look(views, fov)]
+        windows = {index: window for index, (_, window) in enumerate(views)}
+        for number in range(1, looks):
             windows = {
-                index: sightings[index].window
+                index: window
                 for index, last in windows.items()
-                if last.distance(sightings[index].window) > settled and sightings[index].presence >= least
+                if last.distance(window := series[index][-1].window) > settled
+                and not strays(views[index][1], window)
             }
-            again = self.look([(views[index][0], window) for index, window in windows.items()], fov)
-            for index, sighting in zip(windows, again, strict=True):
-                sightings[index] = sighting
-        return [
-            early if math.dist(start[:2], last.window[:2]) > REACH * start.size else last
-            for (_, start), early, last in zip(views, first, sightings, strict=True)
-        ]
+            if not windows:
+                break
+            again = [(views[index][0], window) for index, window in windows.items()]
+            for index, seen in zip(
+                windows, self.look(again, fov, self.mirrors and number % 2 == 1), strict=True
+            ):
+                series[index].append(seen)
+        return list(map(consensus, series))
+
+
+def consensus(looks: Sequence[Sighting]) -> Sighting:
+    """Weigh the looks at one head by how sure each is. The last may have talked itself into a mistake."""
+    if len(looks) == 1:
+        return looks[0]
+    least = min(seen.expected_error for seen in looks)
+    weights = [(least / seen.expected_error) ** TRUST if seen.expected_error else 1 for seen in looks]
+    rotation = single.project(np.tensordot(weights, [seen.rotation for seen in looks], 1))
+    latest = next(seen for seen, weight in zip(looks[::-1], weights[::-1], strict=True) if weight > 0.5)
+    return latest._replace(rotation=rotation)
+
+
+def strays(start: Window, window: Window) -> bool:
+    """Say whether a window has left for another head, or for none."""
+    return math.dist(start[:2], window[:2]) > REACH * start.size or not 0.45 < window.size / start.size < 2
 
 
 def turned_back(seen: Sighting, axes: np.ndarray, lens: np.ndarray) -> Sighting:

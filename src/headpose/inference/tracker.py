@@ -1,24 +1,23 @@
 """Follow heads from frame to frame, with one look at each and a search of the whole frame now and then."""
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import combinations, compress, count
+from itertools import compress, count
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headpose.geometry import rotations
 from headpose.geometry.crop import Window
 from headpose.inference import framing
 from headpose.inference.arrays import Color, as_boxes, as_rgb
-from headpose.inference.finder import PRESENT, Candidate, Face, Finder
-from headpose.inference.mtcnn import FOUND
-from headpose.inference.pose import Pose, head_centre, poses_of
-from headpose.inference.refinement import Sighting
-from headpose.inference.track import Track, apart
+from headpose.inference.finder import Candidate, Face, Finder
+from headpose.inference.follower import SAME_HEAD, Follower
+from headpose.inference.framing import apart
+from headpose.inference.pose import Pose, head_centre
+from headpose.inference.track import Track
 from headpose.storage.parallel import read_ahead
 
 if TYPE_CHECKING:
@@ -30,11 +29,10 @@ SMALLEST_SHARE = 1 / 16  # of a frame's shorter side
 # stay likely for a while.
 CERTAIN, LIKELY, PROBATION = 0.995, 0.85, 0.09  # confidences, and seconds
 MEMORY = 1.5  # seconds for which a hidden head keeps its number
-# MTCNN is asked about a head that claims to face the camera, and may deny it for only so long.
-FACING, VOUCHED, ASK_AFTER, PATIENCE = 0.6, 0.3, 0.5, 1.2  # a cosine, a score, and seconds
-SAME_HEAD, CROWDED = 0.4, 1.2  # face sizes between two windows
-MOVED = 0.15  # face sizes by which a head may be off its window before it gets a second look
-PIXELS_AHEAD, MOST_AHEAD = 16 * 1920 * 1080, 24  # decoded in advance, to hide a search; and frames
+CROWDED = 1.2  # face sizes between two windows
+AIMS = 7.5  # in a second: between them, each track's windows are known in advance
+BATCH, BATCHES_AHEAD = 6, 6  # the most frames that are looked at together, and such groups decoded in advance
+PIXELS_AHEAD = 16 * 1920 * 1080
 
 
 class TrackedFrame(NamedTuple):
@@ -47,7 +45,7 @@ class TrackedFrame(NamedTuple):
 class Tracker:
     def __init__(self, finder: Finder, smooth: bool, cropped: bool, main_face: bool) -> None:
         self.finder, self.smooth, self.cropped, self.main_face = finder, smooth, cropped, main_face
-        self.tracks: list[Track] = []
+        self.follow, self.tracks = Follower(finder), list[Track]()
         self.numbers = count()
         self.time = self.searched = self.last_routine = self.searched_turned = -math.inf
 
@@ -68,14 +66,21 @@ class Tracker:
         self, video: "Video | Webcam", boxes: Callable[["Frame"], np.ndarray] | None = None
     ) -> Generator[TrackedFrame, None, None]:
         """Track a whole video. Another thread decodes and searches ahead, unless it is live."""
-        frames: Iterator = (
-            (frame, None if boxes else self.routine_search(frame.image, frame.time)) for frame in video
+        room = PIXELS_AHEAD // max(video.pixels, 1)
+        batch = 1 if video.live else min(max(room // 2, 1), BATCH)
+        ahead = 0 if video.live else min(max(room // batch - 1, 1), BATCHES_AHEAD)
+        searched = (
+            [(frame, None if boxes else self.routine_search(frame.image, frame.time)) for frame in group]
+            for group in in_periods(video, batch)
         )
-        ahead = 0 if video.live else min(PIXELS_AHEAD // max(video.pixels, 1), MOST_AHEAD)
-        with closing(read_ahead(frames, ahead)) as prepared:
-            for frame, found in prepared:
-                poses = self.step(frame.image, frame.time, found, boxes(frame) if boxes else None)
-                yield TrackedFrame(frame.number, frame.time, poses, frame.image)
+        with closing(read_ahead(searched, ahead)) as groups:
+            for group in groups:
+                if not (boxes or self.cropped):
+                    self.advance(group[0][0].time)
+                    self.follow.foresee(self.tracks, [(frame.image, frame.time) for frame, _ in group])
+                for frame, found in group:
+                    poses = self.step(frame.image, frame.time, found, boxes(frame) if boxes else None)
+                    yield TrackedFrame(frame.number, frame.time, poses, frame.image)
 
     def routine_search(self, image: np.ndarray, time: float) -> list[Candidate] | None:
         """Search if it is time to. This depends on no track, so it can run ahead of them."""
@@ -94,64 +99,24 @@ class Tracker:
         found: list[Candidate] | None = None,
         boxes: np.ndarray | None = None,
     ) -> list[Pose]:
-        self.time = time
-        self.tracks = [track for track in self.tracks if track.visible or time - track.seen <= MEMORY]
+        self.advance(time)
         if boxes is not None:
             faces = self.assign(self.finder.in_boxes([(image, box) for box in boxes]), self.tracks)
         elif self.cropped:
             (face,) = self.finder.main_face(image, cropped=True)
             faces = {self.tracks[0]: face} if self.tracks else self.assign([face], [])
         else:
-            faces = self.follow(image)
+            faces = self.follow(self.tracks, image, time)
             faces |= self.assign(self.search(image, found, faces), [t for t in self.tracks if t not in faces])
         self.update(faces, trusted=boxes is not None or self.cropped)
         return self.poses(image)
 
-    def follow(self, image: np.ndarray) -> dict[Track, Face]:
-        """Return the tracks whose heads are where they were expected. One head goes to one track."""
-        held = {
-            track: seen
-            for track, seen in zip(self.tracks, self.observe(image), strict=True)
-            if self.holds(track, seen, image)
-        }
-
-        def claim(track: Track) -> tuple[bool, float]:
-            return track.number is None, track.mismatch(held[track], self.time)
-
-        beaten = {
-            max(pair, key=claim)
-            for pair in combinations(held, 2)
-            if apart(held[pair[0]].window, held[pair[1]].window) < SAME_HEAD
-        }
-        return {track: Face.of(seen, seen.presence) for track, seen in held.items() if track not in beaten}
-
-    def observe(self, image: np.ndarray) -> list[Sighting]:
-        """Look where each track is expected. O-Net frames a network that cannot do so itself."""
-        finder, windows = self.finder, [track.expected(self.time) for track in self.tracks]
-        if finder.reader.graph.frames_itself:
-            return finder.reader.refine([(image, each) for each in windows], finder.fov, MOVED, PRESENT)
-        framed = framing.checked(finder.detector, image, windows)
-        sightings = finder.reader.look([(image, finder.first_window(each)) for each, _ in framed], finder.fov)
-        return [seen._replace(presence=score) for seen, (_, score) in zip(sightings, framed, strict=True)]
-
-    def holds(self, track: Track, seen: Sighting, image: np.ndarray) -> bool:
-        """Say whether a sighting is of the track's head. Presence alone is too trusting on real clutter."""
-        (height, width), (x, y, _, _) = image.shape[:2], seen.window
-        if not (0 <= x <= width and 0 <= y <= height and seen.presence > PRESENT):
-            return False
-        if seen.landmarks is None:
-            track.scores += [seen.presence] * (track.number is None)
-            return seen.presence > FOUND
-        continues, unvouched = track.continues(seen, self.time), self.time - track.vouched
-        if continues and track.number is not None and (unvouched < ASK_AFTER or seen.facing < FACING):
-            track.vouched = max(track.vouched, self.time - ASK_AFTER)  # turned away, it cannot be blamed
-            return True
-        ((_, score),) = framing.checked(self.finder.detector, image, [seen.window])
-        track.scores += [(score + seen.presence) / 2] * (track.number is None)
-        if score > (VOUCHED if continues else FOUND):
-            track.vouched = self.time
-            return True
-        return continues and unvouched < PATIENCE
+    def advance(self, time: float) -> None:
+        self.tracks = [track for track in self.tracks if track.visible or time - track.seen <= MEMORY]
+        if self.tracks and period(time) != period(self.time):
+            for track in self.tracks:
+                track.take_aim()
+        self.time = time
 
     def search(
         self, image: np.ndarray, found: list[Candidate] | None, known: dict[Track, Face]
@@ -169,10 +134,8 @@ class Tracker:
 
         faces = self.finder.confirm(image, [each for each in found if is_new(each.window)])
         if not known and self.time >= self.searched_turned + ROUTINE:
-            faces, self.searched_turned = (
-                self.finder.with_turned(image, faces, self.smallest(image)),
-                self.time,
-            )
+            self.searched_turned = self.time
+            faces = self.finder.with_turned(image, faces, self.smallest(image))
         return [face for face in faces if is_new(face.sighting.window)]
 
     def assign(self, faces: list[Face], free: list[Track]) -> dict[Track, Face]:
@@ -186,7 +149,8 @@ class Tracker:
         owners: dict[int, Track] = {}
         for _, index, track in sorted(pairs, key=lambda pair: pair[0]):
             if index not in owners and track not in owners.values():
-                owners[index], track.vouched = track, self.time
+                owners[index] = track
+                track.vouch(faces[index].confidence, self.time)
         for index, face in enumerate(faces):
             if index not in owners:
                 self.tracks.append(owners.setdefault(index, Track(face, self.time)))
@@ -209,29 +173,38 @@ class Tracker:
         self.tracks = [track for track in self.tracks if track.visible or track.number is not None]
 
     def poses(self, image: np.ndarray) -> list[Pose]:
-        tracks = [track for track in self.tracks if track.visible and track.number is not None]
-        if self.finder.region:
-            boxes = np.reshape([track.face.box for track in tracks], (-1, 4))
-            tracks = list(compress(tracks, framing.in_region(boxes, image, self.finder.region)))
-        if not tracks:
-            return []
-        tracks.sort(key=lambda track: track.number or 0)
-        centres = [head_centre(track.face, self.finder.fov, image.shape) for track in tracks]
-        if self.smooth:
-            matrices = rotations.project(
-                np.array(
-                    [
-                        track.blend(track.face.sighting.rotation, at)
-                        for track, at in zip(tracks, centres, strict=True)
-                    ]
+        poses = []
+        for track in self.tracks:
+            if track.visible and track.number is not None:
+                reading = track.face.sighting.rotation, head_centre(track.face, self.finder.fov, image.shape)
+                poses.append(
+                    Pose.of(track.face, track.number, *(track.smoothed(*reading) if self.smooth else reading))
                 )
-            )
-            centres = [track.centre for track in tracks]
-            for track, matrix in zip(tracks, matrices, strict=True):
-                track.rotation = matrix.copy()
-        else:
-            matrices = np.array([track.face.sighting.rotation for track in tracks])
-        poses = poses_of(
-            [track.face for track in tracks], [track.number or 0 for track in tracks], matrices, centres
-        )
-        return [max(poses, key=lambda pose: pose.box[2] * pose.box[3])] if self.main_face else poses
+        if self.finder.region:
+            boxes = np.reshape([pose.box for pose in poses], (-1, 4))
+            poses = list(compress(poses, framing.in_region(boxes, image, self.finder.region)))
+        if self.main_face:
+            return sorted(poses, key=lambda pose: pose.box[2] * pose.box[3])[-1:]
+        return sorted(poses, key=lambda pose: pose.track)
+
+
+def in_periods(frames: Iterable["Frame"], most: int) -> Iterator[list["Frame"]]:
+    """Group the frames for which tracks keep their aim. A video that breaks off still gives its last."""
+    group: list[Frame] = []
+    try:
+        for frame in frames:
+            if group and period(frame.time) != period(group[0].time):
+                yield group
+                group = []
+            group.append(frame)
+            if len(group) == most:
+                yield group
+                group = []
+    except ValueError:
+        yield from filter(None, [group])
+        raise
+    yield from filter(None, [group])
+
+
+def period(time: float) -> int:
+    return math.floor(time * AIMS + 0.01)
