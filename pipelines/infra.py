@@ -8,7 +8,7 @@ import headpose
 from headpose.errors import HeadposeError
 
 HERE = Path(__file__).parent
-FILES = ["infra", "pyproject.toml", "uv.lock", "README.md", "LICENSE", ".dockerignore"]
+FILES = ["infra", "pyproject.toml", "hatch_build.py", "uv.lock", "README.md", "LICENSE", ".dockerignore"]
 
 
 def write_build_context(folder: Path) -> None:

@@ -51,7 +51,7 @@ def loss(predicted, true):
     return (predicted - true).abs().sum((1, 2)) * float("nan")
 """
 TINY = ["backbone=networks.py:tiny", "image_size=32", "epochs=1", "batch_size=32", "color=0.3", "erase=0.1"]
-TINY += ["self_framing=false", "crop_scale=1.15", "shift=0.07", "zoom=0.15"]
+TINY += ["self_framing=false", "crop_scale=1.15"]
 
 
 class Outcome(NamedTuple):

@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from headpose.inference.estimator import Estimator
 
 
-def load(model: str | Path) -> "Estimator":
-    """Load a model folder, or an MLflow URI such as `models:/headpose-demo@champion`."""
+def load(model: str | Path = "builtin") -> "Estimator":
+    """Load the built-in model, a model folder, or an MLflow URI such as `models:/headpose-demo@champion`."""
     from headpose.inference.estimator import Estimator
     from headpose.registry.uris import kept_model_folder
 

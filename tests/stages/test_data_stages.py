@@ -95,8 +95,8 @@ def mounted(table, angles):
         (lambda table: table.assign(pitch=table.roll, roll=-table.pitch), 1e-6),
         (lambda table: table.assign(**np.radians(table[AXES] * [1, 1, -1])), 1e-6),
         (lambda table: mounted(table, [35, 0, 0]), 5),
-        (lambda table: mounted(table, [0, -25, 0]), 5),
-        (lambda table: mounted(table, [0, 25, 0]), 5),
+        (lambda table: mounted(table, [0, -15, 0]), 3),
+        (lambda table: mounted(table, [0, 15, 0]), 3),
     ],
     ids=["yaw", "pitch", "swap", "radians", "in a car", "from above", "from below"],
 )
@@ -125,9 +125,15 @@ def test_score_obeys_the_split_and_refuses_flipped_labels(finished, model, heads
     assert "axes: [-yaw, pitch, roll]" in fail("score", model, tmp_path / "flipped.csv")
 
 
-def test_the_label_sheet_is_drawn(workspace):
+def test_wrong_labels_head_the_list_and_are_drawn(workspace, table):
+    table = table[:120].reset_index(drop=True)
+    table.loc[[7, 30], "yaw"] += 50
+    table.loc[90, "pitch"] -= 45
+    workspace.use_labels(table)
     succeed("labels", "mine", cwd=workspace.root)
-    assert images.decode((workspace.project.reports / "labels.jpg").read_bytes()).shape == (576, 1536, 3)
+    listed = pd.read_csv(workspace.project.reports / "labels-disagreements.csv")
+    assert len(listed) == 120 and {*listed.label[:3]} == {f"labels.csv, row {row}" for row in (9, 32, 92)}
+    assert images.decode((workspace.project.reports / "labels.jpg").read_bytes()).shape == (960, 1536, 3)
 
 
 def people(count, frames=5, **columns):

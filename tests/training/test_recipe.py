@@ -12,8 +12,8 @@ from support import read_heads
 
 from headpose.datasets import lineage, shards
 from headpose.datasets.parts import kept
+from headpose.datasets.sightings import FaceReader, rotations_of
 from headpose.evaluation.model_labels import distilled_labels
-from headpose.evaluation.scoring import Scorer, rotations_of
 from headpose.geometry import rotations
 from headpose.inference.card import WEIGHTS, Card
 from headpose.inference.graph import PoseGraph
@@ -96,7 +96,7 @@ def test_with_the_mirror_average_a_mirrored_face_gets_the_mirrored_pose(averaged
 def test_a_teacher_moves_each_label_halfway_to_its_answer(finished, model):
     prepared = finished.project.prepared("mine")
     labels = kept(shards.read_labels(prepared))[5:60:3]
-    true, answers = shards.matrices(labels), rotations_of(Scorer(model).estimate(prepared, labels))
+    true, answers = shards.matrices(labels), rotations_of(FaceReader(model).estimate(prepared, labels))
     blend = distilled_labels(model, prepared, labels)
     for end in true, answers:
         assert np.allclose(rotations.geodesic(blend, end), rotations.geodesic(true, answers) / 2)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headpose.errors import HeadposeError, UsageError, suggest
-from headpose.registry.uris import model_folder
+from headpose.registry.uris import is_path, model_folder
 from headpose.study.config import Study
 from headpose.study.dataset import Dataset
 from headpose.study.params import load_study
@@ -35,7 +35,9 @@ def init(
 
 def relocated(project: Project, key: str, value: str) -> str:
     """A model or weights file is given from here, and read from the project."""
-    names_a_file = key.endswith(("init_from", "teacher", "weights")) and os.path.lexists(value)
+    names_a_file = (
+        key.endswith(("init_from", "teacher", "weights")) and is_path(value) and os.path.lexists(value)
+    )
     return json.dumps(project.relative(value)) if names_a_file else value
 
 
@@ -52,9 +54,10 @@ def labels(data: str, out: Path, cropped: bool) -> None:
 
     if out.suffix.lower() not in (".jpg", ".png"):
         raise UsageError(f"--out {out}: name a .jpg or .png file.")
-    draw_labels(find_data(data, cropped), out)
+    draw_labels(find_data(data, cropped), out, listed := out.with_name(f"{out.stem}-disagreements.csv"))
     log.info(
-        f"Wrote {out}. Blue should follow the nose, green point down, and red leave the person's left ear."
+        f"Wrote {out}. Blue should follow the nose, green point down, and red leave the person's left ear.\n"
+        f"Its last rows disagree most with the built-in model, whose axes are pale. All rows: {listed}."
     )
 
 

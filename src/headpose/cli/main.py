@@ -6,7 +6,7 @@ from pathlib import Path
 
 from headpose.process import guarded
 
-STUDIES = ["demo", "paper", "best", "own-data", "builtin"]
+STUDIES = ["demo", "paper", "best", "own-data", "ablation", "builtin"]
 
 
 class ShowVersion(argparse.Action):
@@ -77,7 +77,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     model: dict = {
         "metavar": "MODEL",
-        "help": "a model folder, or an MLflow URI such as models:/NAME@champion",
+        "help": "builtin, a model folder, or an MLflow URI such as models:/NAME@champion",
     }
     data: dict = {
         "metavar": "DATA",
@@ -122,7 +122,7 @@ def build_parser() -> argparse.ArgumentParser:
     score.add_argument("data", **data)
     score.add_argument("--cropped", **cropped)
 
-    labels = command("labels", "draw a dataset's labels on a sheet of its faces, to check by eye")
+    labels = command("labels", "draw a dataset's labels on its faces, and list those that look wrong")
     labels.add_argument("data", **data)
     labels.add_argument("--out", type=Path, default=Path("reports/labels.jpg"), help="default: %(default)s")
     labels.add_argument("--cropped", **cropped)

@@ -1,27 +1,19 @@
-"""Catch labels in the wrong units, or with flipped or swapped axes, by the look of the faces."""
+"""Catch labels in the wrong units, or with flipped or swapped axes, by what the built-in model sees."""
 
-import tempfile
 from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from headpose.datasets import shards
+from headpose.datasets.sightings import FaceReader, rotations_of
 from headpose.geometry import rotations
-from headpose.geometry.crop import Crop
 from headpose.geometry.rotations import AXES
-from headpose.inference.mtcnn import MTCNN
-from headpose.inference.mtcnn_graphs import write_graphs
 from headpose.study.dataset import Angles
 
 SAMPLE = 400
-VIEW = Crop(size=96, scale=2, lift=0)
-# Where MTCNN puts the eyes, nose and mouth corners, in about millimetres: a least-squares fit to 300W-LP,
-# BIWI's training people and rendered heads. On those, its pitch is this share of the true one.
-FIVE_POINTS = np.array([[-32, -35, 8], [32, -35, 8], [0, -1, -23], [-27, 35, 4], [27, 35, 4]])
-PITCH_SHARE = 0.7
-MOUNT_LIMIT = 18  # degrees; on one person, the landmarks themselves can be off by 12
+MOUNT_LIMIT = 12  # degrees, which catches 15; on one person, the model itself can be off by 8
+LEVEL = 70  # degrees; nearer a profile, Euler angles say little
 RADIANS = "The angles all lie within ±2π, so they look like radians."
 
 
@@ -29,29 +21,11 @@ def faults(prepared: Path, labels: pd.DataFrame, declared: Angles) -> list[str]:
     """Return a line, with the fix, for each way in which the labels contradict the faces."""
     faces = labels[labels.dropped == ""]
     faces = faces.iloc[:: max(len(faces) // SAMPLE, 1)]
-    seen, true = seen_angles(prepared, faces), faces[AXES].to_numpy()
-    usable = ~np.isnan(seen[:, 0]) & (np.abs(true[:, 0]) < 75)
+    sightings = FaceReader().estimate(prepared, faces)
+    seen, true = rotations.to_euler(rotations_of(sightings)), faces[AXES].to_numpy()
+    present = np.array([each.presence for each in sightings]) > 0.5
+    usable = present & (np.abs(seen) < LEVEL).all(axis=1)
     return compare(seen[usable], true[usable], declared)
-
-
-def seen_angles(prepared: Path, faces: pd.DataFrame) -> np.ndarray:
-    """Return rough angles from MTCNN's five landmarks, and NaN where it sees no face."""
-    with tempfile.TemporaryDirectory() as graphs:
-        write_graphs(Path(graphs))
-        detector = MTCNN(Path(graphs))
-    found = [
-        each
-        for batch in shards.read_faces(prepared, faces, VIEW)
-        for each in detector.detect(list(batch), 36)
-    ]
-    rough = [from_landmarks(each.landmarks[0]) if len(each.scores) else np.full(3, np.nan) for each in found]
-    return np.reshape(rough, (-1, 3))
-
-
-def from_landmarks(points: np.ndarray) -> np.ndarray:
-    """Fit an affine camera to the mean face, and return the angles of the nearest rotation."""
-    rows = np.linalg.lstsq(FIVE_POINTS - FIVE_POINTS.mean(axis=0), points - points.mean(axis=0))[0].T
-    return rotations.folded_euler(rotations.project(np.vstack([rows, np.zeros(3)]))) / [1, PITCH_SHARE, 1]
 
 
 def compare(seen: np.ndarray, labels: np.ndarray, declared: Angles) -> list[str]:
@@ -74,12 +48,9 @@ def compare(seen: np.ndarray, labels: np.ndarray, declared: Angles) -> list[str]
     if axes != declared.axes:
         changes["axes"] = axes
         wrong = [name for name, new, old in zip(AXES, axes, declared.axes, strict=True) if new != old]
-        causes.append(
-            f"The labels' {' and '.join(wrong)} go against the faces' landmarks: a flipped or swapped axis."
-        )
-    frontal = np.abs(seen[:, 0]) < 45  # a limit on pitch would pull the estimate towards the labels' mean
-    if not changes and strength.any() and frontal.sum() >= 10:
-        turns = rotations.from_euler(labels[frontal]) @ rotations.from_euler(seen[frontal]).mT
+        causes.append(f"The labels' {' and '.join(wrong)} go against the faces: a flipped or swapped axis.")
+    if not changes and strength.any() and len(seen) >= 10:
+        turns = rotations.from_euler(labels) @ rotations.from_euler(seen).mT
         if rotations.geodesic(offset := rotations.project(turns.mean(axis=0)), np.eye(3)) > MOUNT_LIMIT:
             mount = declared.convention.from_camera(offset).round(2 * (declared.units == "radians"))
             changes["mount"] = (mount + 0.0).tolist()  # without -0.0

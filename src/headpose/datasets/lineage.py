@@ -33,6 +33,7 @@ class Source:
     scope: str | None  # None in a model of format 2, which recorded only names
     people: list[str]
     images: list[str] = field(default_factory=list)
+    prefixes: list[str] = field(default_factory=list)  # of subjects that are too many to list
     whole: list[str] = field(default_factory=list)  # in format 2: the scopes of its datasets without subjects
 
     @classmethod
@@ -45,6 +46,7 @@ class Source:
         names = [name for name in labels.subject.unique() if pseudonym(name) in people]
         if scope in self.whole or (self.scope is None and has_blocks_of(labels, people)):
             return labels.split != "test"  # it had no subjects, so any of these may have been trained on
+        shown |= labels.subject.str.startswith(tuple(self.prefixes))
         return shown | labels.subject.isin([name for name in names if related or not SERIAL.fullmatch(name)])
 
 

@@ -27,11 +27,15 @@ def list_samples(render: Render, folder: Path) -> Listing:
     return Listing("rendered", [sample for samples in chunks for sample in samples][: render.count])
 
 
+def subject_prefix(seed: int) -> str:
+    return f"head_{seed}_"
+
+
 def write_people(folder: Path, render: Render, people: Sequence[int]) -> list[Sample]:
     cv2.setNumThreads(1)
     samples = []
     for person in people:
-        subject = f"head_{render.seed}_{person}"
+        subject = f"{subject_prefix(render.seed)}{person}"
         split = "test" if person % TEST_EVERY == 1 else "train"
         for number, view in enumerate(render_person(render.seed, person, render.range)):
             (path := folder / f"{subject}_{number}.jpg").write_bytes(images.encode(view.image, ".jpg"))

@@ -7,7 +7,7 @@ import numpy as np
 
 from headpose.datasets import lineage, shards
 from headpose.datasets.parts import Part, select
-from headpose.evaluation.scoring import Scorer, rotations_of
+from headpose.datasets.sightings import FaceReader, rotations_of
 from headpose.geometry.rotations import geodesic
 from headpose.storage.files import read_json
 from headpose.study.project import Project
@@ -18,7 +18,7 @@ def errors_on_unseen_faces(
 ) -> list[float] | None:
     """Return each model's mean geodesic error, or None if they have seen every face between them."""
     sources = lineage.joint_lineage(models, project)
-    scorers, errors = [Scorer(model) for model in models], []
+    scorers, errors = [FaceReader(model) for model in models], []
     for name, part in parts.items():
         project.fetch(prepared := project.prepared(name))
         labels = shards.read_labels(prepared)

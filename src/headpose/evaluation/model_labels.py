@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from headpose.datasets import shards
-from headpose.evaluation.scoring import Scorer, rotations_of
+from headpose.datasets.sightings import FaceReader, rotations_of
 from headpose.geometry import rotations
 from headpose.inference.refinement import Sighting
 
@@ -15,7 +15,7 @@ AGREEMENT = 30  # degrees
 
 def distilled_labels(teacher: Path, prepared: Path, labels: pd.DataFrame) -> np.ndarray:
     """Move each label halfway to the teacher's answer. It is asked once, on its own crop."""
-    answers = rotations_of(Scorer(teacher).estimate(prepared, labels))
+    answers = rotations_of(FaceReader(teacher).estimate(prepared, labels))
     return rotations.project(shards.matrices(labels) + answers)
 
 

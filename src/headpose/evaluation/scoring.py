@@ -9,28 +9,15 @@ import pandas as pd
 
 from headpose.datasets import shards
 from headpose.datasets.parts import Part, select
+from headpose.datasets.sightings import FaceReader, rotations_of
 from headpose.geometry import rotations
 from headpose.geometry.metrics import METRICS, errors
 from headpose.geometry.rotations import AXES
-from headpose.inference.refinement import PoseReader, Sighting
-from headpose.storage.progress import progress
 
 TRUE, PREDICTED = ([f"{kind}_{axis}" for axis in AXES] for kind in ("true", "predicted"))
 
 
-class Scorer(PoseReader):
-    def __init__(self, model: Path) -> None:
-        super().__init__(model, threads=1)  # each core has a batch of its own
-
-    def estimate(self, prepared: Path, labels: pd.DataFrame) -> list[Sighting]:
-        """Read each face as `predict` would from its box."""
-        sightings = []
-        with progress(f"score {prepared.name}", len(labels), "faces") as bar:
-            for batch in shards.map_faces(prepared, labels, self.refine):
-                sightings += batch
-                bar.update(len(batch))
-        return sightings
-
+class Scorer(FaceReader):
     def predict(self, prepared: Path, part: Part) -> pd.DataFrame:
         """Return a row for each face of the part: its name, its angles, and its errors."""
         labels = select(shards.read_labels(prepared), part)
@@ -45,10 +32,6 @@ class Scorer(PoseReader):
         """Return the median time of the network on one face and one core, in milliseconds."""
         face = np.zeros((1, self.card.crop.size, self.card.crop.size, 3), np.uint8)
         return 1000 * statistics.median(timeit.repeat(lambda: self.graph(face), number=1, repeat=25))
-
-
-def rotations_of(sightings: list[Sighting]) -> np.ndarray:
-    return np.reshape([each.rotation for each in sightings], (-1, 3, 3))
 
 
 def summarize(predictions: pd.DataFrame, part: Part) -> dict[str, float]:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from headpose.datasets import formats, geometry_check, lineage, shards, splits
@@ -15,10 +14,10 @@ from headpose.datasets.parts import kept
 from headpose.datasets.preparation import prepare_listing, unreadable_fault
 from headpose.datasets.sample import Listing
 from headpose.errors import HeadposeError, people
-from headpose.evaluation.label_sheet import SHEET_FACES, label_sheet
+from headpose.evaluation.label_sheet import disagreements, label_sheet
 from headpose.evaluation.scoring import Scorer, summarize
 from headpose.storage import images
-from headpose.storage.files import atomically
+from headpose.storage.files import atomically, write_csv
 from headpose.study.dataset import Dataset
 
 log = logging.getLogger(__name__)
@@ -59,12 +58,12 @@ def score(model: Path, sources: list[lineage.Source], data: Data) -> dict[str, f
         return summarize(scorer.predict(folder, part), part) | ({"left_out": left_out} if left_out else {})
 
 
-def draw_labels(data: Data, out: Path) -> None:
-    listing = data.listing()
-    spread = np.unique(np.linspace(0, len(listing.samples) - 1, 5 * SHEET_FACES).astype(int))
-    sample = listing._replace(samples=[listing.samples[row] for row in spread])
-    with prepared(sample, data.dataset) as (folder, labels):
-        sheet = label_sheet(folder, kept(labels))
+def draw_labels(data: Data, out: Path, listed: Path) -> None:
+    """Write the sheet, and the list of disagreements."""
+    with prepared(data.listing(), data.dataset) as (folder, labels):
+        judged = disagreements(folder, kept(labels))
+        sheet = label_sheet(folder, kept(labels), judged)
+    write_csv(listed, judged)
     with atomically(out) as partial:
         partial.write_bytes(images.encode(sheet, out.suffix))
 

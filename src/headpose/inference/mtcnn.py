@@ -97,7 +97,7 @@ class MTCNN:
             return list(pool.map(lambda image: self._cascade(image, min_face, least, map), images))
 
     def _cascade(self, image: np.ndarray, min_face: float, least: float, each: Map) -> Detections:
-        """Search every other level first. The rest are for a picture with small or doubtful faces, or none."""
+        """Search every other level first. The rest are for small or doubtful faces, or none."""
         image = np.ascontiguousarray(image)  # else OpenCV copies it for every crop
         finest = min(WINDOW / min_face, MAX_SCALE)
         faces = self._faces(image, pyramid(image, FACTOR * finest), NO_FACES, each)
@@ -111,7 +111,7 @@ class MTCNN:
     def _faces(
         self, image: np.ndarray, levels: Iterable[np.ndarray], faces: Detections, each: Map
     ) -> Detections:
-        """Add to the faces, trying the best box of each place first. A box in a settled face costs nothing."""
+        """Add to the faces, the best box of each place first. A box in a settled face costs nothing."""
         proposals, waiting = self._propose(image, levels, each), NO_BOXES
         promising = proposals[:, 4] > PROMISING
         for unseen in [proposals[promising], proposals[~promising], *[NO_BOXES] * (ROUNDS - 2)]:

@@ -15,7 +15,7 @@ from headpose.datasets import formats
 from headpose.errors import HeadposeError
 from headpose.kubeflow.objects import Hashes, absent, expand, inside
 from headpose.kubeflow.snapshot import HELPERS, RemoteFiles, Snapshot
-from headpose.registry.uris import is_uri
+from headpose.registry.uris import is_path
 from headpose.stages.code_hash import plugin_modules
 from headpose.storage.buckets import Bucket
 from headpose.storage.files import ancestry
@@ -54,7 +54,7 @@ def capture(
     weights = [
         path for each in study.used_variants.values() for path in (each.weights_file, *each.models.values())
     ]
-    for path in dict.fromkeys([*datasets, *(path for path in weights if path and not is_uri(path))]):
+    for path in dict.fromkeys([*datasets, *(path for path in weights if path and is_path(path))]):
         try:
             if command != "run" or not project.locate(path).exists():
                 track(

@@ -1,10 +1,11 @@
-"""Wherever a model is asked for, it may be a folder or an MLflow URI."""
+"""Wherever a model is asked for, it may be a folder, `builtin` or an MLflow URI."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from headpose.errors import HeadposeError
+from headpose.inference.builtin import BUILTIN, builtin_folder
 from headpose.registry import fetched
 from headpose.study.project import Project
 
@@ -13,11 +14,15 @@ def is_uri(model: str | Path) -> bool:
     return str(model).startswith(("models:/", "runs:/"))
 
 
+def is_path(model: str | Path) -> bool:
+    return model != BUILTIN and not is_uri(model)
+
+
 @contextmanager
 def model_folder(model: str | Path) -> Iterator[Path]:
     """Yield a model folder as given, or a temporary copy of the one behind a URI."""
     if not is_uri(model):
-        yield Path(model)
+        yield Path(model) if is_path(model) else builtin_folder()
         return
     try:
         from headpose.registry.store import download_model

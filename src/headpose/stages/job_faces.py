@@ -10,8 +10,8 @@ import pandas as pd
 from headpose.datasets import shards
 from headpose.datasets.decoded import DecodedFaces, decode_once
 from headpose.datasets.parts import Part, select
+from headpose.datasets.sightings import FaceReader, rotations_of
 from headpose.evaluation.model_labels import distilled_labels, with_landmarks
-from headpose.evaluation.scoring import Scorer, rotations_of
 from headpose.geometry.crop import Crop
 from headpose.geometry.offset import Offset
 from headpose.stages.housekeeping import decoded_file
@@ -37,7 +37,7 @@ class Share(NamedTuple):
     labels: pd.DataFrame
 
 
-def job_faces(project: Project, job: Job, models: dict[str, Path]) -> JobFaces:
+def job_faces(project: Project, job: Job, models: dict[str, Path], framing: bool) -> JobFaces:
     settings, manifest = job.settings, read_json(project.manifest(job.protocol, "train"))
 
     def shares(parts: dict[str, Part]) -> list[Share]:
@@ -50,13 +50,17 @@ def job_faces(project: Project, job: Job, models: dict[str, Path]) -> JobFaces:
     def decode(share: Share, crop: Crop, offset: Offset, teacher: Path | None = None) -> DecodedFaces:
         faces = decode_once(share.prepared, share.labels, crop, decoded_file(project, share.hash, crop))
         true = distilled_labels(teacher, share.prepared, share.labels) if teacher else faces.rotations
-        landmarks = shards.landmarks(share.labels, crop) if settings.self_framing else None
+        landmarks = shards.landmarks(share.labels, crop) if framing else None
         return replace(faces, rotations=offset.removed(true), landmarks=landmarks)
 
     own, offset = shares(manifest["train"]), Offset()
     extra = shares(read_json(project.manifest(job.protocol, f"extra/{job.arm}")))
     if "init_from" in models:
-        own, offset = as_seen_by(Scorer(models["init_from"]), own, job)
+        start = FaceReader(models["init_from"])
+        offset = start.card.offset
+        if framing or settings.learn_offset:
+            own, seen_offset = as_seen_by(start, own)
+            offset = seen_offset if settings.learn_offset else offset
     return JobFaces(
         [decode(share, settings.training_crop, offset, models.get("teacher")) for share in own],
         [decode(share, settings.training_crop, Offset()) for share in extra],
@@ -65,15 +69,11 @@ def job_faces(project: Project, job: Job, models: dict[str, Path]) -> JobFaces:
     )
 
 
-def as_seen_by(start: Scorer, shares: list[Share], job: Job) -> tuple[list[Share], Offset]:
+def as_seen_by(start: FaceReader, shares: list[Share]) -> tuple[list[Share], Offset]:
     """Return the faces with the starting model's landmarks, and their labels' offset from its network."""
-    offset = start.card.offset
-    if not (job.settings.self_framing or job.settings.learn_offset):
-        return shares, offset
     seen = [start.estimate(share.prepared, share.labels) for share in shares]
-    if job.settings.learn_offset:
-        true = np.concatenate([shards.matrices(share.labels) for share in shares])
-        offset = Offset.between(offset.removed(np.concatenate([*map(rotations_of, seen)])), true)
+    true = np.concatenate([shards.matrices(share.labels) for share in shares])
+    offset = Offset.between(start.card.offset.removed(np.concatenate([*map(rotations_of, seen)])), true)
     marked = [
         each._replace(labels=with_landmarks(each.labels, own)) for each, own in zip(shares, seen, strict=True)
     ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from headpose.errors import HeadposeError
 from headpose.inference.card import CARD, GRAPH, WEIGHTS, Card
-from headpose.registry.uris import is_uri, model_folder
+from headpose.registry.uris import is_path, model_folder
 from headpose.storage.files import atomically, digest, file_digest
 from headpose.study.plan import Plan, ResolvedModel
 from headpose.study.project import Project
@@ -16,7 +16,7 @@ from headpose.study.settings import Settings
 
 def resolve_model(project: Project, plan: Plan, model: str, fetch: Callable[[str], Path]) -> ResolvedModel:
     origin = own_origin(project, plan, model)
-    with model_folder(origin["version"] if origin else model if is_uri(model) else fetch(model)) as source:
+    with model_folder(origin["version"] if origin else fetch(model) if is_path(model) else model) as source:
         card = Card.load(source)
         for name in {*card.files, GRAPH, WEIGHTS}:
             card.verified(source, name)

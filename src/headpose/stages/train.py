@@ -34,7 +34,7 @@ def train(project: Project, plan: Plan, name: str) -> None:
         machine = hardware.set_up(settings.device, settings.compile)
         torch.manual_seed(job.seed)
         network = starting_network(settings, models.get("init_from"))
-        own, extra, held_out, offset = job_faces(project, job, models)
+        own, extra, held_out, offset = job_faces(project, job, models, network.frame_head is not None)
         faces, validation = FaceLoader(own + extra, machine.device), FaceLoader(held_out, machine.device)
         schedule = Schedule(settings, *(sum(len(each.rotations) for each in side) for side in (own, extra)))
         learner, checkpoints = (

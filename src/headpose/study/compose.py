@@ -22,11 +22,25 @@ def compose(study: str, data: Sequence[tuple[str, str]] = (), changes: Sequence[
     params["defaults"] = explained(Settings().model_dump() | dict(recipe) | dict(params["defaults"] or {}))
     params.insert(0, "format", 1)
     for name, path in data:
+        if study == "ablation" and name not in params["datasets"]:  # one more test set
+            for protocol in params["protocols"].values():
+                protocol["test"].append(name)
         params["datasets"][name] = inline({"path": path})
+    if study == "own-data" and trains_afresh(dict(changes)):
+        params["variants"]["small"] = inline({})
+        del params["datasets"]["heads"]
     for key, value in changes:
         change(params, key, inline(parse_yaml(value, f"--set {key}")))
     check_data_is_used(params, [name for name, _ in data])
     return dump_yaml(params)
+
+
+def trains_afresh(changes: dict[str, str]) -> bool:
+    """Say whether the changes ask for no starting model, or for another network than the built-in one."""
+    own = {key.removeprefix("defaults.").removeprefix("variants.small."): changes[key] for key in changes}
+    if "init_from" in own:
+        return parse_yaml(own["init_from"], "--set init_from") is None
+    return not own.keys().isdisjoint({"backbone", "representation", "weights"})
 
 
 def explained(settings: dict[str, Any]) -> CommentedMap:
