@@ -16,7 +16,7 @@ DATASETS = {
 }
 # The paper's rates need all of 300W-LP. These are the same for its three variants.
 SMALL_SAMPLE = {
-    "image_size": 112,
+    "image_size": 128,
     "epochs": 40,
     "schedule": "one_cycle",
     "backbone_lr": 1e-3,
@@ -26,7 +26,8 @@ SMALL_SAMPLE |= {"weight_decay": 0.05, "clip": 1.0, "turn": 25, "color": 0.8, "b
 STUDIES = {
     "p1": SMALL_SAMPLE
     | {"grid": {"protocols": ["p1"], "variants": ["paper", "l2", "resnet18"], "seeds": SEEDS}},
-    "p2": {"grid": {"protocols": ["p2"], "variants": ["lwposr", "lwposr_ortho"], "seeds": SEEDS}},
+    "p2": {"epochs": 60, "step_epochs": 20}
+    | {"grid": {"protocols": ["p2"], "variants": ["lwposr", "lwposr_ortho"], "seeds": SEEDS}},
 }
 
 
