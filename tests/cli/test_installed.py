@@ -36,10 +36,10 @@ def test_the_wheel_predicts_without_torch_dvc_or_mlflow(model, face, tmp_path):
     programs = environment(tmp_path / "light", *(f"{name}=={version(name)}" for name in LIGHT))
     uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
     uv("pip", "install", "--python", programs.parent, "--no-deps", *tmp_path.glob("*.whl"))
-    light = subprocess.check_output(
-        [programs / "headpose", "predict", model, face.image], cwd=tmp_path, text=True
-    )
-    assert light == succeed("predict", model, face.image).out and len(light.splitlines()) == 2
+    for each in model, "builtin":
+        command = [programs / "headpose", "predict", each, face.image]
+        light = subprocess.check_output(command, cwd=tmp_path, text=True)
+        assert light == succeed("predict", each, face.image).out and len(light.splitlines()) == 2
     installed = next(tmp_path.glob("light/lib/*/site-packages"))
     assert not any((installed / name).exists() for name in ("torch", "dvc", "mlflow", "pandas"))
     source = [

@@ -31,7 +31,7 @@ OURS = Settings(
     optimizer="muon",
     backbone_lr=1e-3,
     clip=1,
-    **dict.fromkeys(["turn", "color", "texture", "blur", "erase"], 0.5),
+    **dict.fromkeys(["turn", "color", "blur", "erase"], 0.5),
 )
 
 

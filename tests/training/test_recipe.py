@@ -51,6 +51,13 @@ def test_the_schedules_suit_a_sample_and_all_of_300w_lp(variant):
     assert (whole.epochs, whole.faces) == (6, 152_450)
 
 
+def test_few_faces_shorten_and_soften_a_fine_tuning():
+    settings = Settings(epochs="auto", auto_faces=160_000, enough_faces=8000)
+    few, enough, more = (Schedule(settings, own) for own in (2000, 8000, 16_000))
+    assert [each.epochs * each.faces for each in (few, enough, more)] == [80_000, 160_000, 160_000]
+    assert [each.factor(0) for each in (few, enough, more)] == [0.5, 1, 1]
+
+
 @pytest.mark.parametrize("shape", [(16, 200), (200, 16)])
 def test_muon_evens_out_the_singular_values_and_keeps_the_directions(shape):
     torch.manual_seed(0)

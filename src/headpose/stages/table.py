@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import astuple, dataclass
 from typing import Any, Literal
 
+from headpose.inference.builtin import builtin_folder
+from headpose.inference.card import network_hash
 from headpose.study.config import Study
 from headpose.study.plan import Plan
 
@@ -45,9 +47,11 @@ def prepare_settings(plan: Plan, name: str) -> Any:
 
 
 def validate_settings(plan: Plan, name: str) -> Any:
-    return plan.study.datasets[name].model_dump(
-        include={"min_coverage", "max_unreadable", "check_geometry"}
-    ) | {"trained_on": plan.study.trains_on(name)}
+    dataset = plan.study.datasets[name]
+    return dataset.model_dump(include={"min_coverage", "max_unreadable"}) | {
+        "judge": dataset.check_geometry and network_hash(builtin_folder()),
+        "trained_on": plan.study.trains_on(name),
+    }
 
 
 def split_settings(plan: Plan, name: str) -> Any:

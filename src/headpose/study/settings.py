@@ -54,7 +54,6 @@ class Settings(Section):
     shift: float = setting(0.04, "move the crop by up to this share of its side", ge=0, le=0.3)
     zoom: float = setting(0.08, "resize the crop by up to this share", ge=0, le=0.5)
     color: float = setting(0.0, "strength of brightness, contrast and colour changes, 0 to 1", ge=0, le=1)
-    texture: float = setting(0.0, "strength of blotches and of changes in local contrast", ge=0, le=2)
     blur: float = setting(0.0, "share of faces that are blurred", ge=0, le=1)
     erase: float = setting(0.0, "share of faces with a patch covered", ge=0, le=1)
     extra_data: list[Name] = setting([], "datasets to train on beside the protocol's")

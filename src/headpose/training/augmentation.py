@@ -27,8 +27,6 @@ def augment(batch: Batch, settings: Settings, empty: Tensor | None = None) -> Ba
     images = batch.images
     if settings.blur:
         images = blur(images, settings.blur)
-    if settings.texture:
-        images = retexture(images, settings.texture)
     if settings.color:
         images = recolor(images, settings.color)
     if settings.erase:
@@ -91,19 +89,6 @@ def blur(images: Tensor, share: float) -> Tensor:
     coarse = F.interpolate(F.avg_pool2d(images, 3, ceil_mode=True), images.shape[-2:], mode="bilinear")
     weight = chance(images, share) * (0.7 + 0.3 * uniform(images))
     return images.lerp_(coarse, weight[:, None, None, None])
-
-
-def retexture(images: Tensor, strength: float) -> Tensor:
-    """Change what renders get wrong: local contrast, blotches at three scales, and the tone curve."""
-    size, amount = images.shape[-1], strength * uniform(images, 1, 1, 1).abs()
-    coarse = F.interpolate(F.avg_pool2d(images, 4, ceil_mode=True), size, mode="bilinear")
-    images = images.lerp(coarse, amount * (0.8 * uniform(images, 1, 1, 1) - 0.4))
-    blotches = torch.zeros_like(images[:, :1])
-    for cells, depth in (size // 16, 0.5), (size // 5, 0.25), (size // 2, 0.2):
-        noise = depth * uniform(images, 1, 1, 1) * uniform(images, 1, cells, cells)
-        blotches += F.interpolate(noise, size, mode="bilinear")
-    gamma = torch.exp(0.6 * amount * uniform(images, 1, 1, 1))
-    return (images * (1 + amount * blotches)).clamp_(0, 1).pow_(gamma)
 
 
 def recolor(images: Tensor, strength: float) -> Tensor:
