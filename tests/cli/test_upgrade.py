@@ -43,7 +43,7 @@ def released(tmp_path_factory, heads):
     read_heads(heads)[:200].drop(columns=["subject", "split"]).to_csv(
         labels := code / "labels.csv", index=False
     )
-    changes = [f"--set={change}" for change in TINY]
+    changes = [f"--set={change}" for change in TINY if "self_framing" not in change]
     call(code, "headpose", "init", root, "--study=own-data", f"--data=mine={labels}", *changes, PATH=path)
     (root / "networks.py").write_text(TINY_NETWORK)
     for epochs in 1, 8:

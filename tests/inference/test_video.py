@@ -104,7 +104,7 @@ def test_rotation_metadata_is_obeyed(model, tmp_path):
 
 def test_ctrl_c_on_a_camera_keeps_its_rows_and_its_drawing(model, tmp_path, monkeypatch):
     class Camera:
-        live, rate, length, damage, audio, close = True, RATE, 0, None, None, object
+        live, rate, length, pixels, damage, audio, close = True, RATE, 0, 0, None, None, object
 
         def __iter__(self):
             yield from (Frame(number, number / RATE, head(0.0)) for number in range(3))

@@ -15,7 +15,8 @@ import pandas as pd
 import pytest
 from support import Workspace, fail, read_heads, succeed
 
-from headpose.storage.files import file_digest
+from headpose.inference.card import model_hash
+from headpose.study.params import load_plan
 
 NAME = "headpose-mine"
 
@@ -166,8 +167,9 @@ def test_a_project_that_starts_from_its_own_champion_settles_until_its_data_chan
     assert "new champion" in workspace.publish()
     assert workspace.planned() == before
     workspace.use_labels(read_heads(heads)[:-1])
-    tuned = file_digest(workspace.project.model("mine-tuned-0") / "model.safetensors")
-    assert tuned in workspace.planned()["train mine-tuned-0"]
+    assert workspace.planned()["train mine-tuned-0"] != before["train mine-tuned-0"]
+    (start,) = load_plan(workspace.project).models.values()
+    assert model_hash(workspace.root / start.folder) == model_hash(workspace.project.model("mine-tuned-0"))
 
 
 def test_a_version_carries_only_what_prediction_needs_and_leaves_the_process_alone(finished, heads):

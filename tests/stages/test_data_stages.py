@@ -119,7 +119,7 @@ def test_labels_against_the_faces_stop_the_run_and_the_given_line_fixes_them(
 def test_score_obeys_the_split_and_refuses_flipped_labels(finished, model, heads, table, tmp_path):
     scored = json.loads(succeed("score", model, heads).out)
     row = pd.read_csv(finished.project.reports / "results.csv").iloc[0]
-    assert scored == pytest.approx(row["n":].to_dict())
+    assert scored == pytest.approx(row["n":"people"].to_dict())
     assert scored["n"] == round(scored["coverage"] * (pd.read_csv(heads).split == "test").sum())
     table.assign(yaw=-table.yaw).to_csv(tmp_path / "flipped.csv")
     assert "axes: [-yaw, pitch, roll]" in fail("score", model, tmp_path / "flipped.csv")

@@ -7,6 +7,8 @@ from importlib import metadata
 import pytest
 
 from headpose.stages.code_hash import SOURCE, imported, parse
+from headpose.stages.table import training_code
+from headpose.study.settings import Settings
 
 CODE = '''
 def step(x):
@@ -44,7 +46,7 @@ def changed_work(workspace, change):
 
 
 def test_training_depends_on_no_code_that_describes_serves_or_reports():
-    files = imported(["headpose.stages.train"], [], ["headpose.evaluation"])
+    files = imported(["headpose.stages.train"], [], [*training_code(Settings())])
     assert {"headpose/training/loop.py", "headpose/geometry/crop.py", "headpose/models/losses.py"} <= {*files}
     assert not {name.split("/")[1] for name in files} & {
         "inference",

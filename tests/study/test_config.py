@@ -12,8 +12,8 @@ from headpose.study.params import load_study, parse_study
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_every_study_is_valid_and_ships_with_seed_0(name):
-    assert parse_study(compose(name), name).grid.seeds == [0]
+def test_every_study_is_valid_and_only_the_ablation_has_several_seeds(name):
+    assert parse_study(compose(name), name).grid.seeds == ([0, 1, 2] if name == "ablation" else [0])
 
 
 def test_the_checkout_is_the_demo_that_init_writes():

@@ -13,7 +13,7 @@ from headpose.geometry import rotations
 from headpose.geometry.crop import BOX
 from headpose.inference.mtcnn_graphs import write_graphs
 from headpose.storage.files import write_csv, write_json
-from headpose.storage.parallel import in_processes
+from headpose.storage.processes import in_processes
 from headpose.study.dataset import Angles, Dataset
 
 NAMED = 10  # unreadable samples that a message lists

@@ -14,7 +14,7 @@ from headpose.geometry.crop import BOX
 from headpose.geometry.rotations import AXES
 from headpose.rendering.scene import VIEWS_PER_PERSON, render_empty, render_person
 from headpose.storage import images
-from headpose.storage.parallel import in_processes
+from headpose.storage.processes import in_processes
 from headpose.study.dataset import Render
 
 TEST_EVERY = 16

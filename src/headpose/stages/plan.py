@@ -12,7 +12,7 @@ from headpose.stages.code_hash import package_hash, plugin_hash
 from headpose.stages.dvc_yaml import refuse_stale
 from headpose.stages.housekeeping import drop_unused_models
 from headpose.stages.starting_models import check_fit, keep_copy, resolve_model
-from headpose.stages.table import STAGES, Stage
+from headpose.stages.table import STAGES, Stage, training_code
 from headpose.stages.work import Graph, Work
 from headpose.storage.files import digest, write_json, write_text
 from headpose.study.config import Study
@@ -120,7 +120,7 @@ def check_arm(project: Project, arm: Arm) -> dict[str, str]:
     with located(f"params.yaml: {arm.place}"):
         plugins = plugin_hashes(project, settings := arm.settings)
         choices = settings.model_dump(include={"backbone", "weights", "representation", "loss"})
-        code = code_of(STAGES["train"], ("headpose.evaluation",))
+        code = code_of(STAGES["train"], tuple(training_code(settings)))
         if not (passed := project.cache / "checked" / digest([choices, plugins, code])).exists():
             from headpose.models.network import check_choices
 

@@ -11,6 +11,7 @@ from headpose.inference.builtin import builtin_folder
 from headpose.inference.card import network_hash
 from headpose.study.config import Study
 from headpose.study.plan import Plan
+from headpose.study.settings import Settings
 
 PIXELS, WEIGHTS = ("*/shard-*.parquet",), ("*.safetensors", "*.onnx", "*.npy")
 
@@ -72,6 +73,12 @@ def train_settings(plan: Plan, name: str) -> Any:
     hashes = content | plan.plugins[job.arm] | {"weights": plan.weights.get(job.settings.weights)}
     settings = job.tracked["settings"] | {key: value for key, value in hashes.items() if value}
     return settings | {"seed": job.seed, "crop": astuple(job.settings.training_crop)}
+
+
+def training_code(settings: Settings) -> dict[str, Any]:
+    """Only some jobs ask another model about their faces, or render pictures with no head."""
+    asking = ["headpose.evaluation", "headpose.datasets.sightings", "headpose.inference"]
+    return dict.fromkeys(asking, settings.models) | {"headpose.datasets.rendered": settings.self_framing}
 
 
 def export_settings(plan: Plan, name: str) -> Any:
@@ -157,7 +164,7 @@ TABLE = [
         outs=("runs/{job}/weights", "runs/{job}/history.csv"),
         settings=train_settings,
         libraries=("torch", "timm", "roma"),
-        optional=lambda plan, name: {"headpose.evaluation": plan.study.job(name).settings.models},
+        optional=lambda plan, name: training_code(plan.study.job(name).settings),
         reads=job_faces,
     ),
     Stage(

@@ -1,12 +1,10 @@
 """Work ahead of a consumer, in order and in bounded memory."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
-
-from headpose.storage.progress import progress
 
 
 def in_threads[Item, Result](
@@ -53,18 +51,3 @@ def read_ahead[Item](items: Iterable[Item], ahead: int) -> Generator[Item, None,
             closed = True
             wanted.put(None)
         maker.result()
-
-
-def in_processes[Item, Result](
-    work: Callable[[Sequence[Item]], Result], items: Sequence[Item], title: str, unit: str, chunk: int
-) -> Iterator[Result]:
-    """Yield what `work` gives for each chunk of the items, from all cores."""
-    from joblib import Parallel, cpu_count, delayed  # prediction does without
-
-    chunks = [items[start : start + chunk] for start in range(0, len(items), chunk)]
-    workers = max(1, min(cpu_count(), len(chunks) // 3))  # a worker takes a second to start
-    results = Parallel(workers, return_as="generator", batch_size=1)(delayed(work)(each) for each in chunks)
-    with progress(title, len(items), unit) as bar:
-        for each, result in zip(chunks, results, strict=True):
-            yield result
-            bar.update(len(each))
