@@ -13,8 +13,10 @@ import pandas as pd
 import pytest
 from support import ROOT, TINY, TINY_NETWORK, UV, Workspace, fail, read_heads, succeed
 
-from headpose.geometry.crop import BOX
+from headpose.geometry.crop import BOX, Crop
 from headpose.geometry.rotations import AXES
+from headpose.inference import pixels
+from headpose.inference.arrays import as_rgb
 
 pytestmark = pytest.mark.cluster
 
@@ -28,6 +30,12 @@ def call(folder, *command, **env):
     return done.stdout
 
 
+def is_bright(face):
+    return (
+        pixels.gain(Crop(32, 1.15, 0.05)(as_rgb(face.image, None), face[BOX].to_numpy(float)) // 5 * 4) == 1
+    )
+
+
 @pytest.fixture(scope="module")
 def released(tmp_path_factory, heads):
     """A project with two versions, rolled back to the first, and each version's poses."""
@@ -38,7 +46,8 @@ def released(tmp_path_factory, heads):
     call(code, UV, *sync, UV_SYSTEM_CERTS="true", UV_PROJECT_ENVIRONMENT=str(code / ".venv"))
     path = f"{code}/.venv/bin{os.pathsep}{os.environ['PATH']}"
 
-    faces = read_heads(heads).dropna()[:8]
+    faces = read_heads(heads).dropna()[:24]
+    faces = faces[[is_bright(face) for _, face in faces.iterrows()]]  # a dark one is now lit first
     faces.to_csv(boxes := code / "boxes.csv")
     read_heads(heads)[:200].drop(columns=["subject", "split"]).to_csv(
         labels := code / "labels.csv", index=False

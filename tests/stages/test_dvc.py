@@ -22,7 +22,12 @@ def start_dvc(workspace, *arguments):
     variables = os.environ | {"PYTHONPATH": str(workspace.root.parent / "src"), "PYTHONUNBUFFERED": "1"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen(
-        ["dvc", *arguments], cwd=workspace.root, env=variables, start_new_session=True, **pipes
+        ["dvc", *arguments],
+        cwd=workspace.root,
+        env=variables,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+        **pipes,
     )
 
 

@@ -10,19 +10,23 @@ import numpy as np
 
 from headpose.geometry import single
 from headpose.geometry.camera import fov_fault
-from headpose.geometry.crop import Window
+from headpose.geometry.crop import View, Window
 from headpose.geometry.face import head_box
-from headpose.inference import framing
+from headpose.inference import framing, pixels
 from headpose.inference.framing import apart
-from headpose.inference.mtcnn import FOUND, MTCNN, NESTED, distinct
+from headpose.inference.mtcnn import FOUND, MTCNN, NESTED, SETTLED, distinct
 from headpose.inference.refinement import PoseReader, Sighting
 
 DOUBTFUL, LIKELY, SURE = 0.2, 0.9, 0.99  # MTCNN's scores
-PRESENT = 0.5
+PRESENT, EVIDENT = 0.5, 0.998  # the pose network's
+AGREED = 150  # the product of the two networks' odds from which a doubtful candidate is a face
+CLEAR = 12  # degrees of expected error, below which a face is seen the right way up
 NEAR = 0.35  # face sizes within which the two networks mean the same face
 CLOSE_ENOUGH = 0.12  # face sizes by which a window may be off, and not be worth another look
 TURNED_SHARE = 1 / 8  # of the shorter side: the smallest face that is looked for lying down
 TURNED_PIXELS = 40  # of such a face, in the copy that is searched
+GUESSED_SHARE, GUESSES = 1 / 5, 3  # likewise for a face that MTCNN can only guess at, and how many are tried
+QUARTER = math.pi / 2
 QUARTERS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
@@ -45,6 +49,15 @@ class Face(NamedTuple):
             return cls(seen, head_box(seen.landmarks, seen.aspect).tolist(), confidence)
         return cls(seen, single.bounds(seen.landmarks), confidence)
 
+    @property
+    def is_sure(self) -> bool:
+        is_clear = self.sighting.landmarks is not None and self.sighting.expected_error < CLEAR
+        return is_clear or self.confidence > SURE
+
+    def outdoes(self, other: "Face") -> bool:
+        is_clearer = self.sighting.expected_error < other.sighting.expected_error
+        return is_clearer and self.confidence > other.confidence
+
 
 @dataclass(frozen=True)
 class Finder:
@@ -64,7 +77,8 @@ class Finder:
 
     def all_faces(self, image: np.ndarray) -> list[Face]:
         smallest = self.min_face or framing.smallest_face(image)
-        return self.with_turned(image, self.confirm(image, self.upright(image, smallest)), smallest)
+        faces = self.with_turned(image, self.confirm(image, self.upright(image, smallest)), smallest)
+        return self.with_guessed(image, faces, smallest)
 
     def main_face(self, image: np.ndarray, cropped: bool) -> list[Face]:
         """Return the largest face, if any. Of a cropped face that MTCNN misses, the image is the box."""
@@ -74,7 +88,9 @@ class Finder:
             if any(face.sighting.window.size > enough for face in faces):
                 break
         faces = self.with_turned(image, faces, searches[-1][0])
-        if cropped and not faces:
+        if not cropped:
+            faces = self.with_guessed(image, faces, searches[-1][0])
+        elif not faces:
             (face,) = self.in_boxes([(image, framing.whole(image))])
             is_framed = face.sighting.landmarks is not None and face.confidence > PRESENT
             return [Face.of(face.sighting, face.confidence) if is_framed else face]
@@ -104,7 +120,7 @@ class Finder:
             image, smallest = cv2.resize(image, None, fx=0.5, fy=0.5), smallest / 2
         zoom = width / image.shape[1]
         for quarters, code in QUARTERS.items():
-            copy, turn = cv2.rotate(image, code), quarters * math.pi / 2
+            copy, turn = cv2.rotate(image, code), quarters * QUARTER
             back = Window(0, 0, 1, turn).rotation[:2, :2] * zoom
             for (x, y, size, lean), score in self.upright(copy, smallest):
                 x, y = (
@@ -115,39 +131,66 @@ class Finder:
         return candidates
 
     def with_turned(self, image: np.ndarray, faces: list[Face], smallest: float) -> list[Face]:
-        """Only a picture with no sure face of some size pays for the search of its turned copies.
+        """Only a picture with few sure faces, and small ones, pays for the search of its turned copies.
 
-        MTCNN takes many a face that hangs upside down for a less sure upright one, so those may be replaced.
+        MTCNN takes many a face that hangs upside down for an upright one, and the reverse. So a turned face
+        replaces another only if both networks prefer it.
         """
         floor = TURNED_SHARE * min(image.shape[:2])
-        if any(face.confidence > SURE and face.sighting.window.size > floor / 2 for face in faces):
+        if sum(face.sighting.window.size for face in faces if face.is_sure) > floor / 2:
             return faces
         likely = [0.6 * face.sighting.window.size for face in faces if face.confidence > LIKELY]
-        turned = self.confirm(image, self.turned(image, max(smallest, floor, *likely)))
-        return best_of(faces + turned, overlap=0.4) if turned else faces
+        for new in self.confirm(image, self.turned(image, max(smallest, floor, *likely))):
+            rivals = [face for face in faces if len(best_of([face, new], overlap=0.4)) == 1]
+            if all(map(new.outdoes, rivals)):
+                faces = [face for face in faces if not any(face is rival for rival in rivals)] + [new]
+        return best_of(faces)
+
+    def with_guessed(self, image: np.ndarray, faces: list[Face], smallest: float) -> list[Face]:
+        """Where no large face is found, a network that frames itself follows up MTCNN's best guesses."""
+        floor = max(GUESSED_SHARE * min(image.shape[:2]), smallest)
+        is_found = any(face.is_sure or face.sighting.window.size > floor for face in faces)
+        if is_found or not self.reader.graph.frames_itself:
+            return faces
+        boxes = self.detector.guess(pixels.lit(image), floor, GUESSES).tolist()
+        sightings = self.reader.refine([(image, Window.of(box)) for box in boxes])
+        windows = [seen.window for seen in sightings if seen.presence > EVIDENT]
+        scores = [score for _, score in framing.checked(self.detector, image, windows)]
+        return best_of(faces + self.confirm(image, list(map(Candidate, windows, scores))))
 
     def confirm(self, image: np.ndarray, candidates: list[Candidate]) -> list[Face]:
         """Read the candidates in the region, and return those that are faces, the surest first."""
         places = np.reshape([(*each.window[:2], 0, 0) for each in candidates], (-1, 4))
         inside = framing.in_region(places, image, self.region)
         candidates = [each for each, wanted in zip(candidates, inside, strict=True) if wanted]
-        return best_of([face for face in self.read(image, candidates) if face.confidence > FOUND])
+        first = self.reader.look(self.views(image, candidates), self.fov)
+        faces = [pair for pair in zip(candidates, first, strict=True) if is_face(*pair)]
+        return best_of(self.read(image, *zip(*faces, strict=True))) if faces else []
 
-    def read(self, image: np.ndarray, candidates: Sequence[Candidate]) -> list[Face]:
+    def read(
+        self, image: np.ndarray, candidates: Sequence[Candidate], first: Sequence[Sighting] | None = None
+    ) -> list[Face]:
         """Read each candidate's pose. Where the network frames something else, MTCNN's window stays."""
-        views = [(image, self.first_window(each.window)) for each in candidates]
-        sightings, faces = self.reader.refine(views, self.fov, CLOSE_ENOUGH, looks=2), []
+        views, faces = self.views(image, candidates), []
+        sightings = self.reader.refine(views, self.fov, CLOSE_ENOUGH, looks=2, first=first)
         for (_, window), (_, score), seen in zip(views, candidates, sightings, strict=True):
             if apart(window, seen.window) > NEAR:
                 seen = seen._replace(window=window, landmarks=None)
             faces.append(Face.of(seen, score))
         return faces
 
-    def first_window(self, window: Window) -> Window:
+    def views(self, image: np.ndarray, candidates: Sequence[Candidate]) -> list[View]:
         """A network that does not frame itself has learnt from crops along the image's axes."""
-        if self.reader.graph.frames_itself:
-            return window
-        return window._replace(turn=round(window.turn / (math.pi / 2)) * math.pi / 2)
+        windows = [each.window for each in candidates]
+        if not self.reader.graph.frames_itself:
+            windows = [each._replace(turn=round(each.turn / QUARTER) * QUARTER) for each in windows]
+        return [(image, window) for window in windows]
+
+
+def is_face(candidate: Candidate, seen: Sighting) -> bool:
+    """Where MTCNN is in doubt, a network that frames itself has an equal say."""
+    score, presence = candidate.score, seen.presence
+    return score > SETTLED or score * presence > AGREED * (1 - score) * (1 - presence)
 
 
 def best_of(faces: list[Face], overlap: float = NESTED) -> list[Face]:

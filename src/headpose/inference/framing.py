@@ -16,7 +16,7 @@ Region = Sequence[float]  # x, y, width and height, as shares of the image
 SHRINK, DROP = 0.92, 0.125
 SMALLEST_FACE, SMALLEST_SHARE = 20, 1 / 100  # pixels, and share of the image's shorter side
 AS_MTCNN = Crop(size=48, scale=1.22, lift=DROP / SHRINK)  # the square that O-Net expects around a face
-DARK = 2  # the gain from which a lit copy is searched too
+DARK = 1.5  # the gain from which a lit copy is searched too
 BIWI_CONFIDENCE, BIWI_SMALLEST_FACE = 0.9, 48
 
 
@@ -62,8 +62,8 @@ def in_region(boxes: np.ndarray, image: np.ndarray, region: Region | None) -> np
 
 def detect(mtcnn: MTCNN, image: np.ndarray, smallest: float, least: float = FOUND) -> Detections:
     """Search an image, and also a lit copy of a dark one, since lighting it may burn a face out."""
-    faces, gain = mtcnn.detect([image], smallest, least)[0], pixels.gain(image)
-    if gain < DARK:
+    faces = mtcnn.detect([image], smallest, least)[0]
+    if pixels.gain(image) < DARK:
         return faces
     faces += mtcnn.detect([pixels.lit(image)], smallest, least)[0]
     return faces[distinct(faces.boxes, faces.scores)]

@@ -18,8 +18,9 @@ import onnxruntime as ort
 
 NETWORKS = "pnet", "rnet", "onet"
 PROPOSED, PLAUSIBLE, FOUND = 0.6, 0.4, 0.7  # the least face probability that P-Net, R-Net and O-Net pass
+CONCEIVABLE = 0.3  # P-Net's, for a guess
 PROMISING = 0.95  # P-Net's proposals that go first
-NEAR_MISS, SETTLED = 0.1, 0.95  # between these, O-Net looks again through its own box
+SETTLED = 0.95  # O-Net's score from which a face's place is searched no further
 ROUNDS = 3  # of O-Net
 SAME_PLACE = 0.3  # the IoU from which O-Net sees only one of two boxes in a round
 NESTED = 0.7  # the share of a box from which it is taken for part of another
@@ -119,34 +120,41 @@ class MTCNN:
             plausible = self._screen(image, outside(unseen, settled), each)
             waiting = np.concatenate([outside(waiting, settled), plausible])
             if len(waiting):
-                best = cv2.dnn.NMSBoxes(waiting[:, :4].tolist(), waiting[:, 4].tolist(), 0, SAME_PLACE)
-                new = Detections.of(*heads_of(self._onet, image, waiting[best, :4], each))
-                near_misses = new[(new.scores > NEAR_MISS) & (new.scores < SETTLED)]
-                again = np.column_stack([near_misses.boxes, 1 + near_misses.scores])  # ahead of the others
-                faces, waiting = faces + new, np.concatenate([np.delete(waiting, best, axis=0), again])
+                best = best_apart(waiting)
+                faces += Detections.of(*heads_of(self._onet, image, waiting[best, :4], each))
+                waiting = np.delete(waiting, best, axis=0)
         return faces
+
+    def guess(self, image: np.ndarray, min_face: float, count: int) -> np.ndarray:
+        """Return the boxes that R-Net likes best, however little, in different places."""
+        finest = min(WINDOW / min_face, MAX_SCALE)
+        levels = [*pyramid(image, finest), *pyramid(image, FACTOR * finest)]
+        boxes = self._screen(image, self._propose(image, levels, map, CONCEIVABLE), map, least=0)
+        return boxes[best_apart(boxes)[:count], :4]
 
     def judge(self, crops: np.ndarray) -> Detections:
         """Return O-Net's answer for each crop of shape (48, 48, 3), in its pixels, whatever the score."""
         squares = np.tile(np.float32([0, 0, *crops.shape[1:3]]), (len(crops), 1))
         return Detections.of(squares, self._onet.run(None, {"pixels": crops})[0])
 
-    def _screen(self, image: np.ndarray, proposals: np.ndarray, each: Map) -> np.ndarray:
+    def _screen(
+        self, image: np.ndarray, proposals: np.ndarray, each: Map, least: float = PLAUSIBLE
+    ) -> np.ndarray:
         """Return the boxes that R-Net passes, with their scores."""
         if not len(proposals):
             return proposals
         boxes, heads = heads_of(self._rnet, image, proposals[:, :4], each)
         scores = sigmoid(heads[:, 0])
-        return np.column_stack([shift(boxes, heads[:, 1:5]), scores])[scores > PLAUSIBLE]
+        return np.column_stack([shift(boxes, heads[:, 1:5]), scores])[scores > least]
 
-    def _propose(self, image: np.ndarray, levels: Iterable[np.ndarray], each: Map) -> np.ndarray:
+    def _propose(
+        self, image: np.ndarray, levels: Iterable[np.ndarray], each: Map, least: float = PROPOSED
+    ) -> np.ndarray:
         """Return P-Net's boxes, with their scores, for the windows that outscore their neighbours."""
         windows, peaks = [], [np.empty((5, 0), np.float32)]
         for level in levels:
             heads = self._scan(level, each)
-            rows, columns = np.nonzero(
-                heads[0] >= np.maximum(cv2.dilate(heads[0], NEIGHBOURS), logit(PROPOSED))
-            )
+            rows, columns = np.nonzero(heads[0] >= np.maximum(cv2.dilate(heads[0], NEIGHBOURS), logit(least)))
             across, down = image.shape[1] / level.shape[1], image.shape[0] / level.shape[0]
             windows += [
                 (
@@ -253,6 +261,11 @@ def covered(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
 def outside(boxes: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Return the boxes that are not mostly inside one of the faces."""
     return boxes[(covered(boxes, faces) <= 0.5).all(axis=1)] if len(boxes) and len(faces) else boxes
+
+
+def best_apart(scored: np.ndarray) -> np.ndarray:
+    """Index the best box of each place, best first."""
+    return np.array(cv2.dnn.NMSBoxes(scored[:, :4].tolist(), scored[:, 4].tolist(), 0, SAME_PLACE), int)
 
 
 def distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float = NESTED) -> np.ndarray:

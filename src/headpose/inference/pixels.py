@@ -7,7 +7,7 @@ import numpy as np
 
 from headpose.geometry.crop import Crop, Window
 
-LIT = 128  # the level that the brightest tenth of a picture should reach
+DIM, LIT = 64, 128  # levels of a picture's brightest tenth: below which it is lit, and at most to which
 MOST_GAIN = 16
 SAMPLES = 16  # along each side, to judge the light
 SPARSEST = 1.45  # source pixels to one of the crop's, beyond which it would alias
@@ -49,10 +49,11 @@ def span(centre: float, reach: float, length: int, unit: int) -> tuple[int, int]
 
 
 def gain(image: np.ndarray) -> float:
-    """Return the factor that would light a dark picture, or 1."""
+    """Return the factor that would light a dark picture, or 1. It sets in smoothly, or poses would jump."""
     samples = cv2.resize(image, (SAMPLES, SAMPLES), interpolation=cv2.INTER_NEAREST).ravel()
     samples.partition(rank := samples.size * 9 // 10)
-    return min(max(LIT / max(samples.item(rank), 1), 1), MOST_GAIN)
+    level = max(samples.item(rank), 1)
+    return min((DIM / level) ** 2, LIT / level, MOST_GAIN) if level < DIM else 1
 
 
 def lit(image: np.ndarray) -> np.ndarray:
