@@ -7,6 +7,7 @@ import pytest
 import headpose
 from headpose.geometry import rotations
 from headpose.geometry.camera import Camera
+from headpose.inference.framing import centers
 from headpose.rendering.scene import SIZE, render_empty, render_pose
 
 ANGLES = [20, -10, 5]
@@ -77,6 +78,14 @@ def test_a_full_profile_is_found(estimator, yaw):
 def test_a_rough_box_is_refined_and_comes_out_as_given(estimator, view, plain, box):
     (pose,) = estimator(view.image, color="rgb", boxes=[box])
     assert rotations.geodesic(pose.matrix, plain.matrix) < 5 and pose.box == box
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_box_around_a_whole_head_in_profile(estimator, side):
+    view = render_pose(3, 0, [85 * side, 0, 0])
+    centre = centers(np.array([view.box]))[0] + [24 * side, -15]
+    (pose,) = estimator(view.image, color="rgb", boxes=[(*centre - 55, 110, 110)])
+    assert rotations.geodesic(pose.matrix, rotations.from_euler(view.angles)) < 15
 
 
 @pytest.mark.parametrize("angles", [[180, 0, 0], [135, 10, 0], [-120, -10, 10]])

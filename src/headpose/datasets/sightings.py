@@ -20,7 +20,7 @@ class FaceReader(PoseReader):
         """Read each face as `predict` would from its box."""
         sightings = []
         with progress(f"read {prepared.name}", len(labels), "faces") as bar:
-            for batch in shards.map_faces(prepared, labels, self.refine):
+            for batch in shards.map_faces(prepared, labels, self.from_boxes):
                 sightings += batch
                 bar.update(len(batch))
         return sightings

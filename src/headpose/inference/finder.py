@@ -20,7 +20,6 @@ from headpose.inference.refinement import PoseReader, Sighting
 DOUBTFUL, LIKELY, SURE = 0.2, 0.9, 0.99  # MTCNN's scores
 PRESENT, EVIDENT = 0.5, 0.998  # the pose network's
 AGREED = 150  # the product of the two networks' odds from which a doubtful candidate is a face
-CLEAR = 12  # degrees of expected error, below which a face is seen the right way up
 NEAR = 0.35  # face sizes within which the two networks mean the same face
 CLOSE_ENOUGH = 0.12  # face sizes by which a window may be off, and not be worth another look
 TURNED_SHARE = 1 / 8  # of the shorter side: the smallest face that is looked for lying down
@@ -51,8 +50,7 @@ class Face(NamedTuple):
 
     @property
     def is_sure(self) -> bool:
-        is_clear = self.sighting.landmarks is not None and self.sighting.expected_error < CLEAR
-        return is_clear or self.confidence > SURE
+        return self.sighting.is_clear or self.confidence > SURE
 
     def outdoes(self, other: "Face") -> bool:
         is_clearer = self.sighting.expected_error < other.sighting.expected_error
@@ -100,7 +98,7 @@ class Finder:
         """Read the head in each pair of an image and a box, which stays as given."""
         views = [(image, Window.of(box)) for image, box in boxes]
         faces = []
-        for (image, box), seen in zip(boxes, self.reader.refine(views, self.fov), strict=True):
+        for (image, box), seen in zip(boxes, self.reader.from_boxes(views, self.fov), strict=True):
             confidence = seen.presence
             if seen.landmarks is None:
                 ((_, confidence),) = framing.checked(self.detector, image, [seen.window])

@@ -20,6 +20,7 @@ from headpose.inference.graph import Estimates, PoseGraph
 MOST_LOOKS = 4
 SETTLED = 0.06  # face sizes by which a window may still move
 REACH = 0.6  # sizes of the first window
+CLEAR = 11  # degrees of expected error
 TRUST = 4  # the power of its expected error by which a look is weighed
 LEANING = 0.5  # the least length of the head's down axis in the image that says which way is down
 LIGHT = 200e6  # multiply-accumulates; a lighter network is quickest with a core for each batch
@@ -41,6 +42,11 @@ class Sighting(NamedTuple):
     def facing(self) -> float:
         """1 from the front, 0 in profile and −1 from behind."""
         return self.aspect.item(2, 2)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether a network that frames itself has made the head out."""
+        return self.landmarks is not None and self.expected_error < CLEAR
 
     @property
     def widening(self) -> float:
@@ -135,6 +141,22 @@ class PoseReader:
             ):
                 series[index].append(seen)
         return list(map(consensus, series))
+
+    def from_boxes(self, views: Sequence[View], fov: float | None = None) -> list[Sighting]:
+        """Refine boxes of any kind. One around a whole head in profile has the face low and to one side."""
+        sightings = self.refine(views, fov)
+        unclear = [i for i, seen in enumerate(sightings) if self.graph.frames_itself and not seen.is_clear]
+        sides = [
+            self.refine([(views[i][0], face_in_head(views[i][1], side)) for i in unclear], fov, looks=2)
+            for side in (-1, 1)
+        ]
+        for index, *others in zip(unclear, *sides, strict=True):
+            sightings[index] = consensus([*others, sightings[index]])
+        return sightings
+
+
+def face_in_head(head: Window, side: int) -> Window:
+    return Window(head.x + 0.17 * side * head.size, head.y + 0.12 * head.size, 0.72 * head.size, head.turn)
 
 
 def consensus(looks: Sequence[Sighting]) -> Sighting:
