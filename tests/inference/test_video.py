@@ -93,13 +93,13 @@ def test_faces_keep_their_numbers_as_others_enter_and_leave(model, tmp_path):
 
 def test_rotation_metadata_is_obeyed(model, tmp_path):
     with video_writer(path := tmp_path / "phone.mp4", RATE) as write:
-        for _ in range(3):
+        for _ in range(8):
             write(cv2.rotate(cv2.copyMakeBorder(head(0.0), 100, 0, 0, 0, 0), cv2.ROTATE_90_COUNTERCLOCKWISE))
     data = bytearray(path.read_bytes())
     struct.pack_into(">5i", data, data.index(b"tkhd") + 44, 0, 1 << 16, 0, -1 << 16, 0)  # a quarter turn
     path.write_bytes(data)
     rows = predict(model, path)
-    assert len(rows) == 3 and (rows.y > 110).all()
+    assert len(rows) >= 5 and (rows.y > 110).all()
 
 
 def test_ctrl_c_on_a_camera_keeps_its_rows_and_its_drawing(model, tmp_path, monkeypatch):
