@@ -1,24 +1,54 @@
-"""Error against the number of labels, from ImageNet weights and from a starting model, with the defaults.
+"""The study `own-data` with its defaults: the champion's error, and the time, for a number of labels.
 
-Usage: python benchmarks/fine_tuning.py MODEL_FOLDER NEW_DIR COUNT...
+Labels are drawn from the training people of `biwi_faces`, and its test people are scored.
+Usage: python benchmarks/fine_tuning.py NEW_DIR COUNT... [--draws 3]
 """
 
-import sys
+import argparse
+import json
+import subprocess
+import time
 from pathlib import Path
 
-from common import biwi_labels, run_study
+import pandas as pd
+from common import DATA, biwi_training_people
+
+TEST = DATA / "biwi_faces/labels.csv"
 
 
-def main(model: str, folder: str, *counts: str) -> None:
-    labels = biwi_labels()
-    train = labels[labels.split == "train"]
-    samples = {f"labels_{count}": train.sample(int(count), random_state=0) for count in counts}
-    changes = {f"protocols.{name}": {"train": [name], "test": ["mine"]} for name in samples} | {
-        "variants.tuned.init_from": str(Path(model).absolute()),
-        "grid": {"protocols": list(samples), "variants": ["small", "tuned"], "seeds": [0]},
-    }
-    run_study(Path(folder), "own-data", {"mine": labels[labels.split == "test"], **samples}, changes)
+def headpose(*arguments: object, cwd: Path | None = None) -> str:
+    return subprocess.check_output(["headpose", *map(str, arguments)], cwd=cwd, text=True)
+
+
+def mae(model: str, project: Path | None = None) -> float:
+    return json.loads(headpose("score", model, TEST, "--cropped", cwd=project))["mae"]
+
+
+def fine_tune(project: Path, labels: pd.DataFrame) -> tuple[float, float]:
+    """Return the champion's MAE, and the seconds of `dvc repro`."""
+    labels.to_csv(path := project.with_suffix(".csv"), index=False)
+    headpose("init", project, "--study=own-data", f"--data=mine={path}", "--set=datasets.mine.cropped=true")
+    start = time.perf_counter()
+    subprocess.run(["dvc", "repro"], cwd=project, check=True, stdout=subprocess.DEVNULL)
+    seconds = time.perf_counter() - start
+    return mae("models:/headpose-mine@champion", project), seconds
+
+
+def main(folder: Path, counts: list[int], draws: int) -> None:
+    folder.mkdir(parents=True)
+    print(f"| Labels | MAE of each draw | Seconds |\n|--:|--:|--:|\n| 0 | {mae('builtin'):.2f} | |")
+    for count in counts:
+        samples = (biwi_training_people().sample(count, random_state=draw) for draw in range(draws))
+        runs = [fine_tune(folder / f"{count}_{draw}", labels) for draw, labels in enumerate(samples)]
+        errors, seconds = zip(*runs, strict=True)
+        print(
+            f"| {count:,} | {', '.join(f'{each:.2f}' for each in errors)} | {max(seconds):.0f} |", flush=True
+        )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) > 3 else sys.exit(__doc__)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("folder", type=lambda text: Path(text).absolute())
+    parser.add_argument("counts", type=int, nargs="+")
+    parser.add_argument("--draws", type=int, default=3)
+    main(**vars(parser.parse_args()))

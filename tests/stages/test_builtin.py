@@ -44,6 +44,16 @@ def test_heads_beyond_a_profile_are_scored_by_their_own_angles(tmp_path):
     assert scores["geodesic"] < 20 and scores["mae"] < 15
 
 
+def test_it_is_accurate_on_real_faces_and_knows_how_accurate(real_data):
+    faces = pd.read_csv(real_data / "biwi_faces/labels.csv").query("split == 'train'")[::80]
+    poses = headpose.load().batch([real_data / "biwi_faces" / name for name in faces.image], cropped=True)
+    errors = rotations.geodesic(
+        np.array([pose.matrix for (pose,) in poses]), rotations.from_euler(faces[AXES])
+    )
+    assert errors.mean() < 7.5
+    assert np.mean([pose.expected_error for (pose,) in poses]) == pytest.approx(errors.mean(), rel=0.15)
+
+
 @pytest.fixture(scope="module")
 def tuned(tmp_path_factory):
     """An `own-data` study of about 40 labels to train on, cut to a few steps."""

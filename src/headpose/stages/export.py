@@ -19,6 +19,8 @@ from headpose.study.plan import Plan
 from headpose.study.project import Project
 from headpose.study.settings import Settings
 
+REALITY_GAP = 4.0  # degrees that photographs add to an error on renders; fitted on development faces
+
 
 def export(project: Project, plan: Plan, name: str) -> None:
     job, folder = plan.study.job(name), project.model(name)
@@ -27,7 +29,8 @@ def export(project: Project, plan: Plan, name: str) -> None:
     write_graphs(folder)
     for file in WEIGHTS, HEADS:
         shutil.copyfile(project.weights(name) / file, folder / file)
-    write_onnx(network, examples, folder / GRAPH)
+    validated_on = [plan.study.datasets[each] for each in plan.study.protocols[job.protocol].train]
+    write_onnx(network, examples, folder / GRAPH, REALITY_GAP * all(each.render for each in validated_on))
 
     parts = read_json(project.manifest(job.protocol, "train"))["train"]
     parts |= read_json(project.manifest(job.protocol, f"extra/{job.arm}"))
