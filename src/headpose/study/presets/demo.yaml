@@ -1,7 +1,7 @@
 # The demo: rendered heads, so there is no dataset to download. Minutes on two cores.
 name: headpose
 datasets:
-  heads: {render: {count: 6000, seed: 0}}
+  heads: {render: {count: 7000, seed: 0, range: full}}
 protocols:
   demo: {train: [heads], test: [heads]}
 defaults:
@@ -13,5 +13,5 @@ variants:
     batch_size: 32
     optimizer: adam
     backbone_lr: 1e-3
-  small: {epochs: 12}
+  small: {image_size: 80, epochs: 12, turn: 15, color: 0.5, blur: 0.05, erase: 0.15}  # for a short run
 grid: {protocols: [demo], variants: [paper, small], seeds: [0]}

@@ -11,7 +11,11 @@ variants:  # what differs from the defaults
     init_from: builtin
     learn_offset: true
     enough_faces: 8000
-    backbone_lr: 1e-3
-    head_lr: 1e-3
+    auto_faces: 50000
+    turn: 15  # a short run does better with gentler changes
+    color: 0.4
+    blur: 0
+    erase: 0.1
     extra_data: [heads]  # so that the model keeps the poses that your labels lack
+    extra_ratio: 0.5
 grid: {protocols: [mine], variants: [small], seeds: [0]}
