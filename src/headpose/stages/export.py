@@ -19,7 +19,7 @@ from headpose.study.plan import Plan
 from headpose.study.project import Project
 from headpose.study.settings import Settings
 
-REALITY_GAP = 4.0  # degrees that photographs add to an error on renders; fitted on development faces
+REALITY_GAP = 4.5  # degrees that photographs add to an error on renders; fitted on development faces
 
 
 def export(project: Project, plan: Plan, name: str) -> None:
