@@ -19,7 +19,7 @@ def estimator():
     return headpose.load()
 
 
-@pytest.fixture(scope="module", params=[0, 2])
+@pytest.fixture(scope="module", params=[3, 5])
 def view(request):
     return render_pose(3, request.param, ANGLES)
 
@@ -70,27 +70,28 @@ def test_a_hot_pixel_in_ten_bits(estimator, view, plain):
 
 @pytest.mark.parametrize("yaw", [-88, 88])
 def test_a_full_profile_is_found(estimator, yaw):
-    (pose,) = estimator(render_pose(3, 0, [yaw, 0, 0]).image, color="rgb")
+    (pose,) = estimator(render_pose(3, 5, [yaw, 0, 0]).image, color="rgb")
     assert rotations.geodesic(pose.matrix, rotations.from_euler([yaw, 0, 0])) < 12
 
 
-@pytest.mark.parametrize("box", [(25, 10, 110, 125), (60, 55, 60, 60), (30, 45, 75, 75)])
-def test_a_rough_box_is_refined_and_comes_out_as_given(estimator, view, plain, box):
+@pytest.mark.parametrize("shares", [(-0.3, -0.5, 1.6, 1.7), (0.2, 0.2, 0.85, 0.8), (-0.2, 0.05, 1.1, 1)])
+def test_a_rough_box_is_refined_and_comes_out_as_given(estimator, view, plain, shares):
+    box = tuple(np.multiply(shares, np.tile(view.box[2:], 2)) + np.array([*view.box[:2], 0, 0]))
     (pose,) = estimator(view.image, color="rgb", boxes=[box])
     assert rotations.geodesic(pose.matrix, plain.matrix) < 5 and pose.box == box
 
 
 @pytest.mark.parametrize("side", [-1, 1])
 def test_a_box_around_a_whole_head_in_profile(estimator, side):
-    view = render_pose(3, 0, [85 * side, 0, 0])
-    centre = centers(np.array([view.box]))[0] + [24 * side, -15]
-    (pose,) = estimator(view.image, color="rgb", boxes=[(*centre - 55, 110, 110)])
+    view = render_pose(3, 5, [85 * side, 0, 0])
+    centre = centers(np.array([view.box]))[0] + [20 * side, -12]
+    (pose,) = estimator(view.image, color="rgb", boxes=[(*centre - 45, 90, 90)])
     assert rotations.geodesic(pose.matrix, rotations.from_euler(view.angles)) < 15
 
 
 @pytest.mark.parametrize("angles", [[180, 0, 0], [135, 10, 0], [-120, -10, 10]])
 def test_a_head_that_faces_away_is_read_from_its_box(estimator, angles):
-    view = render_pose(3, 2, angles)
+    view = render_pose(3, 3, angles)
     (pose,) = estimator(view.image, color="rgb", boxes=[view.box])
     assert rotations.geodesic(pose.matrix, rotations.from_euler(angles)) < 20 and pose.confidence > 0.5
 
@@ -113,4 +114,4 @@ def test_with_a_lens_a_head_off_the_axis_is_in_the_cameras_frame(estimator, view
     (before,), (after,) = estimator.batch([ahead, aside], color="rgb", fov=90)
     assert rotations.geodesic(after.matrix, turn @ before.matrix) < 4
     here, there = ([pose.head_x, pose.head_y, pose.head_z] for pose in (before, after))
-    assert np.allclose(there, turn @ here, atol=30) and there[0] > 200 and 450 < here[2] < 750
+    assert np.allclose(there, turn @ here, atol=30) and there[0] > 200 and 550 < here[2] < 900

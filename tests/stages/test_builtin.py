@@ -75,7 +75,7 @@ def test_a_few_tens_of_labels_teach_another_zero_for_pitch(tuned):
 
 @pytest.mark.parametrize("yaw", [0, 150])
 def test_the_tuned_model_answers_in_the_labels_terms_also_from_behind(tuned, yaw):
-    view = render_pose(3, 2, [yaw, 0, 0])
+    view = render_pose(3, 3, [yaw, 0, 0])
     before, after = (
         headpose.load(model)(view.image, color="rgb", boxes=[view.box])[0].matrix
         for model in ("builtin", tuned.project.model("mine-small-0"))

@@ -22,14 +22,17 @@ SEEN = [f"seen_{axis}" for axis in AXES]
 
 
 def disagreements(prepared: Path, labels: pd.DataFrame) -> pd.DataFrame:
-    """Return each row with what the model sees, the worst first. A constant offset is forgiven."""
+    """Return each row with what the model sees, the worst first. A constant offset is forgiven.
+
+    A disagreement counts in expected errors: where the model is unsure, it says little of the label.
+    """
     sightings, true = FaceReader().estimate(prepared, labels), shards.matrices(labels)
     seen = Offset.between(rotations_of(sightings), true).added(rotations_of(sightings))
     table = labels[["origin", "name", *AXES]].rename(columns={"origin": "label", "name": "image"})
     table[SEEN] = rotations.to_euler(seen)
     table["disagreement"] = rotations.geodesic(seen, true)
     table["expected_error"] = [each.expected_error for each in sightings]
-    return table.sort_values("disagreement", ascending=False, kind="stable").round(1)
+    return table.iloc[np.argsort(-table.disagreement / table.expected_error, kind="stable")].round(1)
 
 
 def label_sheet(prepared: Path, labels: pd.DataFrame, judged: pd.DataFrame) -> np.ndarray:

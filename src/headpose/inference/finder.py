@@ -15,10 +15,11 @@ from headpose.geometry.face import head_box
 from headpose.inference import framing, pixels
 from headpose.inference.framing import apart
 from headpose.inference.mtcnn import FOUND, MTCNN, NESTED, SETTLED, distinct
-from headpose.inference.refinement import PoseReader, Sighting
+from headpose.inference.refinement import CLEAR, PoseReader, Sighting
 
 DOUBTFUL, LIKELY, SURE = 0.2, 0.9, 0.99  # MTCNN's scores
 PRESENT, EVIDENT = 0.5, 0.998  # the pose network's
+PLAIN = 7.5  # degrees of expected error: hardly more than the easiest faces have
 AGREED = 150  # the product of the two networks' odds from which a doubtful candidate is a face
 NEAR = 0.35  # face sizes within which the two networks mean the same face
 CLOSE_ENOUGH = 0.12  # face sizes by which a window may be off, and not be worth another look
@@ -50,11 +51,14 @@ class Face(NamedTuple):
 
     @property
     def is_sure(self) -> bool:
-        return self.sighting.is_clear or self.confidence > SURE
+        """Either network alone may take a face that hangs upside down for an upright one."""
+        if self.confidence > SURE:
+            return self.sighting.expected_error < CLEAR
+        return self.sighting.landmarks is not None and self.sighting.expected_error < PLAIN
 
     def outdoes(self, other: "Face") -> bool:
         is_clearer = self.sighting.expected_error < other.sighting.expected_error
-        return is_clearer and self.confidence > other.confidence
+        return is_clearer and self.confidence > min(other.confidence, SURE)
 
 
 @dataclass(frozen=True)
@@ -173,7 +177,7 @@ class Finder:
         sightings = self.reader.refine(views, self.fov, CLOSE_ENOUGH, looks=2, first=first)
         for (_, window), (_, score), seen in zip(views, candidates, sightings, strict=True):
             if apart(window, seen.window) > NEAR:
-                seen = seen._replace(window=window, landmarks=None)
+                seen = seen._replace(window=window, landmarks=None, spread=1.0)
             faces.append(Face.of(seen, score))
         return faces
 

@@ -10,7 +10,7 @@ from headpose.inference import framing
 from headpose.inference.finder import SURE, Candidate, Face, Finder
 from headpose.inference.framing import apart
 from headpose.inference.mtcnn import FOUND
-from headpose.inference.refinement import Sighting
+from headpose.inference.refinement import Sighting, consensus
 from headpose.inference.track import MOVED, Track
 
 # MTCNN is asked about a head that claims to face the camera, and may deny it for only so long.
@@ -29,7 +29,9 @@ class Follower:
             views = {
                 (time, window): (image, window)
                 for image, time in frames
-                for window in (track.expected(time) for track in tracks if track.visible)
+                for window in (
+                    track.expected(time) for track in tracks if track.visible and not track.is_averted
+                )
             }
             self.foreseen = dict(
                 zip(views, self.finder.reader.look([*views.values()], self.finder.fov), strict=True)
@@ -40,7 +42,9 @@ class Follower:
         windows = {track: window for track in tracks if is_inside(window := track.expected(time), image)}
         faces = dict[Track, Face]()
         if self.finder.reader.graph.frames_itself:
-            for track, seen in zip(windows, self.look(image, time, [*windows.values()]), strict=True):
+            plain = iter(self.look(image, time, [windows[each] for each in windows if not each.is_averted]))
+            for track, window in windows.items():
+                seen = self.look_closely(track, image, window) if track.is_averted else next(plain)
                 if track.continues(seen, time) and self.is_believed(track, seen, image, time):
                     faces[track] = Face.of(seen, seen.presence)
                 elif seen.facing > 0 and track.is_like(seen):
@@ -57,6 +61,15 @@ class Follower:
             if apart(faces[a].sighting.window, faces[b].sighting.window) < SAME_HEAD
         }
         return {track: face for track, face in faces.items() if track not in beaten}
+
+    def look_closely(self, track: Track, image: np.ndarray, window: Window) -> Sighting:
+        """A hidden face's window and its pose mislead each other, so it gets a second look, in a mirror."""
+        reader, looks = self.finder.reader, []
+        for mirrored in False, reader.mirrors:
+            (seen,) = reader.look([(image, window)], self.finder.fov, mirrored)
+            looks.append(seen := track.resized(seen))
+            window = seen.window
+        return consensus(looks)._replace(window=window)
 
     def look(self, image: np.ndarray, time: float, windows: list[Window]) -> list[Sighting]:
         reader, fov = self.finder.reader, self.finder.fov

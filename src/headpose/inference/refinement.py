@@ -12,7 +12,7 @@ import numpy as np
 from headpose.geometry import single
 from headpose.geometry.camera import Camera, through
 from headpose.geometry.crop import View, Window
-from headpose.geometry.face import widening
+from headpose.geometry.face import MEAN_FACE, widening
 from headpose.inference import pixels
 from headpose.inference.card import GRAPH, Card
 from headpose.inference.graph import Estimates, PoseGraph
@@ -20,10 +20,11 @@ from headpose.inference.graph import Estimates, PoseGraph
 MOST_LOOKS = 4
 SETTLED = 0.06  # face sizes by which a window may still move
 REACH = 0.6  # sizes of the first window
-CLEAR = 11  # degrees of expected error
+CLEAR = 10  # degrees of expected error
 TRUST = 4  # the power of its expected error by which a look is weighed
 LEANING = 0.5  # the least length of the head's down axis in the image that says which way is down
 LIGHT = 200e6  # multiply-accumulates; a lighter network is quickest with a core for each batch
+FRONTAL_SIZE = single.window_around(MEAN_FACE[:, :2], 0).size
 SHARE = 4  # the fewest faces that are worth another core
 
 
@@ -37,6 +38,7 @@ class Sighting(NamedTuple):
     thumbnail: np.ndarray  # the crop's colours at 8 × 8, in a row
     landmarks: np.ndarray | None = None  # (LANDMARKS, 2), in the image's pixels
     presence: float = 1.0
+    spread: float = 1.0  # the window's size in this pose, over its size from the front
 
     @property
     def facing(self) -> float:
@@ -49,13 +51,9 @@ class Sighting(NamedTuple):
         return self.landmarks is not None and self.expected_error < CLEAR
 
     @property
-    def widening(self) -> float:
-        """The face sizes in its window, which is wider from behind."""
-        return 1 if self.landmarks is None or self.facing >= 0 else float(widening(self.aspect[2, 2]))
-
-    @property
     def face_size(self) -> float:
-        return self.window.size / self.widening
+        """A size that stays the same while the head turns."""
+        return self.window.size / self.spread
 
 
 class PoseReader:
@@ -105,11 +103,11 @@ class PoseReader:
         landmarks = self.card.crop.to_image(seen.landmarks[index], window)
         right, down = aspect.item(0, 1), aspect.item(1, 1)
         turn = math.atan2(-right, down) if math.hypot(right, down) > LEANING else window.turn
-        window = single.window_around(landmarks, turn)
-        sighting = Sighting(rotation, error, window, aspect, thumbnail, landmarks, seen.presence.item(index))
-        if sighting.facing >= 0:
-            return sighting
-        return sighting._replace(window=window._replace(size=window.size * sighting.widening))
+        wider = float(widening(aspect[2, 2])) if aspect.item(2, 2) < 0 else 1
+        x, y, size, _ = single.window_around(landmarks, turn)
+        spread = wider * single.window_around(MEAN_FACE.dot(aspect[:2].T), turn).size / FRONTAL_SIZE
+        window, presence = Window(x, y, wider * size, turn), seen.presence.item(index)
+        return Sighting(rotation, error, window, aspect, thumbnail, landmarks, presence, spread)
 
     def refine(
         self,

@@ -18,6 +18,7 @@ RECENT, RECENT_IN_A_CROWD = 0.15, 1.0
 JUMP, SPIN = 25.0, 300.0  # degrees by which a pose may differ from the last, and more for each second between
 LEAP = 0.45  # face sizes by which a head may miss its expected window
 SWELL, RESIZED = 1.12, 1.4  # factors by which a window, and a face, may be off the average size
+AVERTED, GUESS = 0.2, 0.1  # the cosine below which a face is hidden, and the weight that its size then has
 MOVED = 0.15  # face sizes by which a head may be off its window before it gets a second look
 CHANGED = 0.3  # in looks, from 0 for the same to 1 for unrelated
 STRAY = 2.0  # face sizes a second by which a hidden head may leave its course
@@ -53,17 +54,21 @@ class Track:
     def window(self) -> Window:
         return self.face.sighting.window
 
+    @property
+    def is_averted(self) -> bool:
+        return self.visible and self.face.sighting.facing < AVERTED
+
     def take_aim(self) -> None:
         """Plan the next windows. Their size is held, or they would shrink onto part of a half-hidden head."""
         x, y, size, turn = self.window
-        usual = self.size * self.face.sighting.widening
+        usual = self.size * self.face.sighting.spread
         self.aim = Course(
             Window(x, y, min(max(size, usual / SWELL), usual * SWELL), turn), self.velocity, self.seen
         )
 
     def course(self, time: float) -> Window:
         start = Window(
-            self.place.real, self.place.imag, self.size * self.face.sighting.widening, self.window.turn
+            self.place.real, self.place.imag, self.size * self.face.sighting.spread, self.window.turn
         )
         return Course(start, self.velocity, self.seen).at(time)
 
@@ -74,6 +79,11 @@ class Track:
         self.vouched, self.best_score = time, max(score, self.best_score)
         if self.number is None:
             self.scores.append(score)
+
+    def resized(self, seen: Sighting) -> Sighting:
+        """Hold the size of a head that turns away: in a tight window it looks smaller, and less turned."""
+        size = self.size * seen.spread * (seen.face_size / self.size) ** GUESS
+        return seen._replace(window=seen.window._replace(size=size)) if seen.facing < AVERTED else seen
 
     def is_like(self, seen: Sighting) -> bool:
         """Say whether a sighting is of a head of this size."""
@@ -86,7 +96,8 @@ class Track:
             self.is_like(seen)
             and math.dist(expected[:2], seen.window[:2]) < LEAP * expected.size
             and single.geodesic(last.rotation, seen.rotation) < JUMP + SPIN * min(time - self.seen, 0.2)
-            and unlike(last.thumbnail if self.visible else self.looks, seen.thumbnail) < CHANGED
+            and unlike(last.thumbnail if self.visible else self.looks, seen.thumbnail)
+            < CHANGED * (1 + self.is_averted)
         )
 
     def mismatch(self, seen: Sighting, time: float) -> float:
@@ -113,7 +124,7 @@ class Track:
             self.rotation = self.centre = None  # a pose starts afresh after a gap
         is_off = not self.visible or self.aim.at(time).distance(face.sighting.window) > MOVED
         self.face, self.seen, self.visible = face, time, True
-        if is_off:
+        if is_off or self.is_averted:
             self.take_aim()
 
     def smoothed(

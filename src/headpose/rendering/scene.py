@@ -69,7 +69,7 @@ def render_pose(seed: int, person: int, angles: ArrayLike) -> View:
     sitter = random_person(rng)
     look = random_look(rng, sitter, skin.random_complexion(rng, sitter))
     pose = upright_pose(rotations.from_euler(angles))
-    figure, marks = _figure(rng, sitter, look, pose, light.DAYLIGHT)
+    figure, marks = _figure(rng, sitter, look, pose, light.DAYLIGHT, on_tripod=True)
     return _view(photo.develop(rng, over(figure, backdrop(rng, CANVAS)), SIZE), pose, marks)
 
 
@@ -92,7 +92,7 @@ def _view(image: np.ndarray, pose: Pose, marks: np.ndarray) -> View:
 
 
 def _figure(
-    rng: Generator, person: Person, look: Look, pose: Pose, lamps: light.Lamps
+    rng: Generator, person: Person, look: Look, pose: Pose, lamps: light.Lamps, on_tripod: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw a person with a random expression. Return the canvas's layers, and the picture's landmarks."""
     rotation = head_to_camera(pose.head)
@@ -100,7 +100,9 @@ def _figure(
     shoulders = Shoulders(rotation.T @ head_to_camera(pose.torso), shrug)
     expression = random_expression(rng, person, _gaze(rng, rotation, shoulders))
     marks = landmarks(expression.points)
-    camera = _frame(rng, pose.head, marks)
+    camera = _frame(rng, np.eye(3) if on_tripod else pose.head, marks)
+    if on_tripod:  # the head turns before a camera that stays, and sees all of it
+        camera = replace(camera, rotation=rotation, target=0.3 * camera.target, zoom=0.85 * camera.zoom)
     canvas = Canvas(
         camera, light.random_lighting(rng, lamps, rotation.T @ pose.room, -rotation.T[:, 2:]), shoulders
     )
