@@ -12,7 +12,7 @@ from headpose.inference.drawing import draw_axes
 from headpose.rendering.scene import render_pose
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
-SEED, PEOPLE = 3, (0, 2, 5)  # none of whom the built-in model has seen
+SEED, PEOPLE = 3, (7, 3, 4)  # none of whom the built-in model has seen
 ZOOM, RATE, FRAMES = 1.5, 12.5, 60
 POSES = {"0, 0, 0": [0, 0, 0], "yaw +40": [40, 0, 0], "pitch +25": [0, 25, 0], "roll +25": [0, 0, 25]}
 
@@ -24,7 +24,7 @@ def enlarged(image: np.ndarray) -> np.ndarray:
 def convention() -> None:
     tiles = []
     for caption, angles in POSES.items():
-        view = render_pose(SEED, PEOPLE[0], angles)
+        view = render_pose(SEED, PEOPLE[1], angles)
         draw_axes(image := enlarged(view.image), rotations.from_euler(angles), np.multiply(view.box, ZOOM))
         tile = Image.fromarray(np.pad(image, [(0, 34), (3, 3), (0, 0)], constant_values=255))
         place = tile.width / 2, tile.height - 17
@@ -43,7 +43,8 @@ def tracking() -> None:
         for pose in tracker(frame := enlarged(frame), number / RATE, color="rgb"):
             draw_axes(frame, pose.matrix, pose.box)
         frames.append(Image.fromarray(frame))
-    frames[0].save(IMAGES / "tracking.webp", save_all=True, append_images=frames[1:], duration=1000 / RATE)
+    options = {"append_images": frames[1:], "duration": 1000 / RATE, "quality": 55, "method": 6}
+    frames[0].save(IMAGES / "tracking.webp", save_all=True, **options)
 
 
 if __name__ == "__main__":

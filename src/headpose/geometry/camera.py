@@ -8,7 +8,7 @@ import numpy as np
 
 from headpose.geometry.face import MEAN_FACE
 
-FACE_SCALE = 1.0  # a real face's landmarks over the mean face's: fitted to BIWI's training people
+FACE_SCALE = 1.018  # a real face's landmarks over the mean face's: fitted to BIWI's training people
 
 
 def fov_fault(fov: float) -> str | None:

@@ -20,7 +20,7 @@ from headpose.inference.refinement import CLEAR, PoseReader, Sighting
 DOUBTFUL, LIKELY, SURE = 0.2, 0.9, 0.99  # MTCNN's scores
 PRESENT, EVIDENT = 0.5, 0.998  # the pose network's
 PLAIN = 7.5  # degrees of expected error: hardly more than the easiest faces have
-AGREED = 150  # the product of the two networks' odds from which a doubtful candidate is a face
+AGREED = 180  # the product of the two networks' odds from which a doubtful candidate is a face
 NEAR = 0.35  # face sizes within which the two networks mean the same face
 CLOSE_ENOUGH = 0.12  # face sizes by which a window may be off, and not be worth another look
 TURNED_SHARE = 1 / 8  # of the shorter side: the smallest face that is looked for lying down
@@ -58,7 +58,8 @@ class Face(NamedTuple):
 
     def outdoes(self, other: "Face") -> bool:
         is_clearer = self.sighting.expected_error < other.sighting.expected_error
-        return is_clearer and self.confidence > min(other.confidence, SURE)
+        is_surer = self.confidence > min(other.confidence, SURE)
+        return is_clearer and is_surer and (self.sighting.landmarks is not None or other.confidence < LIKELY)
 
 
 @dataclass(frozen=True)
@@ -143,8 +144,8 @@ class Finder:
             return faces
         likely = [0.6 * face.sighting.window.size for face in faces if face.confidence > LIKELY]
         for new in self.confirm(image, self.turned(image, max(smallest, floor, *likely))):
-            rivals = [face for face in faces if len(best_of([face, new], overlap=0.4)) == 1]
-            if all(map(new.outdoes, rivals)):
+            rivals = [face for face in faces if len(best_of([face, new], overlap=0.25)) == 1]
+            if (new.sighting.is_clear or new.confidence > SURE) and all(map(new.outdoes, rivals)):
                 faces = [face for face in faces if not any(face is rival for rival in rivals)] + [new]
         return best_of(faces)
 

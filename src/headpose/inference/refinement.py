@@ -21,6 +21,7 @@ MOST_LOOKS = 4
 SETTLED = 0.06  # face sizes by which a window may still move
 REACH = 0.6  # sizes of the first window
 CLEAR = 10  # degrees of expected error
+SIDE_ON = 0.5  # the cosine of a turn from which a head counts as in profile
 TRUST = 4  # the power of its expected error by which a look is weighed
 LEANING = 0.5  # the least length of the head's down axis in the image that says which way is down
 LIGHT = 200e6  # multiply-accumulates; a lighter network is quickest with a core for each batch
@@ -143,7 +144,9 @@ class PoseReader:
     def from_boxes(self, views: Sequence[View], fov: float | None = None) -> list[Sighting]:
         """Refine boxes of any kind. One around a whole head in profile has the face low and to one side."""
         sightings = self.refine(views, fov)
-        unclear = [i for i, seen in enumerate(sightings) if self.graph.frames_itself and not seen.is_clear]
+        if not self.graph.frames_itself:
+            return sightings
+        unclear = [i for i, seen in enumerate(sightings) if not seen.is_clear or abs(seen.facing) < SIDE_ON]
         sides = [
             self.refine([(views[i][0], face_in_head(views[i][1], side)) for i in unclear], fov, looks=2)
             for side in (-1, 1)
