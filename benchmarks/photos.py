@@ -53,7 +53,8 @@ def main(model: str, earlier_model: str, commit: str, rounds: int, scratch: Path
     folders = {
         "Group photos, 20 times": sorted(DATA.glob("photos/*.jpg")) * 20,
         "Masks": sorted(DATA.glob("masks/*.jpg")),
-        "Portraits of 300W-LP": sorted(DATA.glob("300W_LP/*/*.jpg"))[::6],
+        "Portraits of AFLW2000": sorted(DATA.glob("AFLW2000/*.jpg"))[::6],
+        "Warped portraits of 300W-LP": sorted(DATA.glob("300W_LP/*/*.jpg"))[::6],
     }
     print(f"The median of {rounds} rounds. Each pair is today's, then that of {commit}.\n")
     print(

@@ -22,7 +22,9 @@ PRESENT, EVIDENT = 0.5, 0.998  # the pose network's
 PLAIN = 7.5  # degrees of expected error: hardly more than the easiest faces have
 AGREED = 180  # the product of the two networks' odds from which a doubtful candidate is a face
 NEAR = 0.35  # face sizes within which the two networks mean the same face
-CLOSE_ENOUGH = 0.12  # face sizes by which a window may be off, and not be worth another look
+LARGE = 64  # pixels of a face that has the detail to repay more looks
+CARE = {False: (0.12, 2), True: (0.0, 3)}  # by that: how far a window may be off, and the most looks
+LEAN = 0.5  # radians. MTCNN takes a turned head for a leaning one, so less than this is ignored.
 TURNED_SHARE = 1 / 8  # of the shorter side: the smallest face that is looked for lying down
 TURNED_PIXELS = 40  # of such a face, in the copy that is searched
 GUESSED_SHARE, GUESSES = 1 / 5, 3  # likewise for a face that MTCNN can only guess at, and how many are tried
@@ -175,7 +177,12 @@ class Finder:
     ) -> list[Face]:
         """Read each candidate's pose. Where the network frames something else, MTCNN's window stays."""
         views, faces = self.views(image, candidates), []
-        sightings = self.reader.refine(views, self.fov, CLOSE_ENOUGH, looks=2, first=first)
+        sightings = list(first or self.reader.look(views, self.fov))
+        for is_large, (settled, looks) in CARE.items():
+            chosen = [i for i, (_, window) in enumerate(views) if (window.size > LARGE) == is_large]
+            own = [views[i] for i in chosen], self.fov, settled, looks, [sightings[i] for i in chosen]
+            for index, seen in zip(chosen, self.reader.refine(*own), strict=True):
+                sightings[index] = seen
         for (_, window), (_, score), seen in zip(views, candidates, sightings, strict=True):
             if apart(window, seen.window) > NEAR:
                 seen = seen._replace(window=window, landmarks=None, spread=1.0)
@@ -184,10 +191,12 @@ class Finder:
 
     def views(self, image: np.ndarray, candidates: Sequence[Candidate]) -> list[View]:
         """A network that does not frame itself has learnt from crops along the image's axes."""
-        windows = [each.window for each in candidates]
-        if not self.reader.graph.frames_itself:
-            windows = [each._replace(turn=round(each.turn / QUARTER) * QUARTER) for each in windows]
-        return [(image, window) for window in windows]
+        views = []
+        for window, _ in candidates:
+            square = round(window.turn / QUARTER) * QUARTER
+            leans = self.reader.graph.frames_itself and abs(window.turn - square) > LEAN
+            views.append((image, window if leans else window._replace(turn=square)))
+        return views
 
 
 def is_face(candidate: Candidate, seen: Sighting) -> bool:
