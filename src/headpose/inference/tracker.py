@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from headpose.geometry.crop import Window
 from headpose.inference import framing
 from headpose.inference.arrays import Color, as_boxes, as_rgb
-from headpose.inference.finder import Candidate, Face, Finder
+from headpose.inference.finder import SURE, Candidate, Face, Finder
 from headpose.inference.follower import SAME_HEAD, Follower
 from headpose.inference.framing import apart
+from headpose.inference.mtcnn import FOUND
 from headpose.inference.pose import Pose, head_centre
 from headpose.inference.track import Track
 from headpose.storage.parallel import read_ahead
@@ -28,6 +29,7 @@ SMALLEST_SHARE = 1 / 16  # of a frame's shorter side
 # A face this sure gets its number at once. A doubtful one, such as a skull printed on a shirt, must first
 # stay likely for a while.
 CERTAIN, LIKELY, PROBATION = 0.995, 0.85, 0.09  # confidences, and seconds
+MURKY = 13  # degrees of expected error, from which a face that MTCNN was never sure of is given up
 MEMORY = 1.5  # seconds for which a hidden head keeps its number
 CROWDED = 1.2  # face sizes between two windows
 AIMS = 7.5  # in a second: between them, each track's windows are known in advance
@@ -108,6 +110,7 @@ class Tracker:
         else:
             faces = self.follow(self.tracks, image, time)
             faces |= self.assign(self.search(image, found, faces), [t for t in self.tracks if t not in faces])
+            faces = self.without_murky(faces)
         self.update(faces, trusted=boxes is not None or self.cropped)
         return self.poses(image)
 
@@ -132,7 +135,9 @@ class Tracker:
         def is_new(window: Window) -> bool:
             return all(apart(window, face.sighting.window) > 1.5 * SAME_HEAD for face in known.values())
 
-        faces = self.finder.confirm(image, [each for each in found if is_new(each.window)])
+        faces = self.finder.confirm(
+            image, [each for each in found if each.score > FOUND and is_new(each.window)]
+        )
         if not known and self.time >= self.searched_turned + ROUTINE:
             self.searched_turned = self.time
             faces = self.finder.with_turned(image, faces, self.smallest(image))
@@ -155,6 +160,15 @@ class Tracker:
             if index not in owners:
                 self.tracks.append(owners.setdefault(index, Track(face, self.time)))
         return {owners[index]: face for index, face in enumerate(faces)}
+
+    def without_murky(self, faces: dict[Track, Face]) -> dict[Track, Face]:
+        if not self.finder.reader.graph.frames_itself:
+            return faces
+        murky = {
+            t for t, face in faces.items() if t.best_score < SURE and face.sighting.expected_error > MURKY
+        }
+        self.tracks = [track for track in self.tracks if track not in murky]
+        return {track: face for track, face in faces.items() if track not in murky}
 
     def update(self, faces: dict[Track, Face], trusted: bool) -> None:
         windows = [face.sighting.window for face in faces.values()]
