@@ -48,7 +48,6 @@ variants:
     backbone: tf_efficientnetv2_s.in21k_ft_in1k
     image_size: 48
     epochs: 1
-    batch_size: 32
     optimizer: adam
     backbone_lr: 1e-3
   small: {image_size: 80, epochs: 12, turn: 15, color: 0.5, blur: 0.05, erase: 0.15}  # for a short run

@@ -21,6 +21,7 @@ DATA = (ROOT / os.environ.get("HEADPOSE_TEST_DATA", "../shared/data")).resolve()
 def peer(name: str) -> ModuleType:
     """The peers pin an old torch, so they are installed apart, without their dependencies."""
     sys.path.append(str(ROOT / ".peers"))
+    os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"  # facenet-pytorch's own weights predate that format
     if not (ROOT / ".peers").is_dir():
         sys.exit("The peers are not installed. Run: make peers")
     return import_module(name)

@@ -19,7 +19,6 @@ from headpose.inference.refinement import CLEAR, PoseReader, Sighting
 
 DOUBTFUL, LIKELY, SURE = 0.2, 0.9, 0.99  # MTCNN's scores
 PRESENT, EVIDENT = 0.5, 0.998  # the pose network's
-PLAIN = 7.5  # degrees of expected error: hardly more than the easiest faces have
 AGREED = 180  # the product of the two networks' odds from which a doubtful candidate is a face
 NEAR = 0.35  # face sizes within which the two networks mean the same face
 LARGE = 64  # pixels of a face that has the detail to repay more looks
@@ -54,9 +53,7 @@ class Face(NamedTuple):
     @property
     def is_sure(self) -> bool:
         """Either network alone may take a face that hangs upside down for an upright one."""
-        if self.confidence > SURE:
-            return self.sighting.expected_error < CLEAR
-        return self.sighting.landmarks is not None and self.sighting.expected_error < PLAIN
+        return self.confidence > SURE and self.sighting.expected_error < CLEAR
 
     def outdoes(self, other: "Face") -> bool:
         is_clearer = self.sighting.expected_error < other.sighting.expected_error
