@@ -50,11 +50,6 @@ class Face(NamedTuple):
             return cls(seen, head_box(seen.landmarks, seen.aspect).tolist(), confidence)
         return cls(seen, single.bounds(seen.landmarks), confidence)
 
-    @property
-    def is_sure(self) -> bool:
-        """Either network alone may take a face that hangs upside down for an upright one."""
-        return self.confidence > SURE and self.sighting.expected_error < CLEAR
-
     def outdoes(self, other: "Face") -> bool:
         is_clearer = self.sighting.expected_error < other.sighting.expected_error
         is_surer = self.confidence > min(other.confidence, SURE)
@@ -139,7 +134,7 @@ class Finder:
         replaces another only if both networks prefer it.
         """
         floor = TURNED_SHARE * min(image.shape[:2])
-        if sum(face.sighting.window.size for face in faces if face.is_sure) > floor / 2:
+        if sum(face.sighting.window.size for face in faces if self.is_sure(face)) > floor / 2:
             return faces
         likely = [0.6 * face.sighting.window.size for face in faces if face.confidence > LIKELY]
         for new in self.confirm(image, self.turned(image, max(smallest, floor, *likely))):
@@ -148,10 +143,15 @@ class Finder:
                 faces = [face for face in faces if not any(face is rival for rival in rivals)] + [new]
         return best_of(faces)
 
+    def is_sure(self, face: Face) -> bool:
+        """MTCNN alone may be sure of a face that it has the wrong way up."""
+        is_unclear = self.reader.graph.frames_itself and face.sighting.expected_error > CLEAR
+        return face.confidence > SURE and not is_unclear
+
     def with_guessed(self, image: np.ndarray, faces: list[Face], smallest: float) -> list[Face]:
         """Where no large face is found, a network that frames itself follows up MTCNN's best guesses."""
         floor = max(GUESSED_SHARE * min(image.shape[:2]), smallest)
-        is_found = any(face.is_sure or face.sighting.window.size > floor for face in faces)
+        is_found = any(self.is_sure(face) or face.sighting.window.size > floor for face in faces)
         if is_found or not self.reader.graph.frames_itself:
             return faces
         boxes = self.detector.guess(pixels.lit(image), floor, GUESSES).tolist()
