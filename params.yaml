@@ -46,6 +46,7 @@ defaults:
 variants:
   paper:  # the paper's network, representation and loss, cut down to fit a laptop
     backbone: tf_efficientnetv2_s.in21k_ft_in1k
+    self_framing: false
     image_size: 48
     epochs: 1
     optimizer: adam
