@@ -1,4 +1,4 @@
-"""The short sweep that chose each learning rate of the study `ablation`. It looks at validation faces alone.
+"""A short sweep to choose each learning rate of the study `ablation`. It looks at validation faces alone.
 
 Usage: python benchmarks/ablation_rates.py NEW_DIR
 """

@@ -150,7 +150,7 @@ class Run:
             bar = stack.enter_context(progress(source.label, video.length or None, "frames"))
             if self.drawings:
                 record = stack.enter_context(
-                    video_writer(self.drawings[source], video.rate, video.audio and video)
+                    video_writer(self.drawings[source], video.rate, video if video.audio else None)
                 )
             if video.live:  # Ctrl-C is how a camera ends
                 stack.enter_context(suppress(KeyboardInterrupt))

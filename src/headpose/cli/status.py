@@ -49,8 +49,8 @@ def table(pending: list[Pending], estimate: Estimate) -> list[str]:
     first: dict[str, Pending] = {}
     for each in pending:
         if each.work.is_job:
-            cause = first.setdefault(each.work.name, each)
-            groups[cause.work.stage, "-".join(split_name(each.work.name)[:2]), why(cause)].append(each)
+            lead = first.setdefault(each.work.name, each)
+            groups[lead.work.stage, "-".join(split_name(each.work.name)[:2]), why(lead)].append(each)
         else:
             groups[*each.work, each.why].append(each)
     rows = [("Stage", "For", "Time", "Why")]

@@ -41,6 +41,7 @@ def video_writer(path: Path, rate: float, sound_of: Video | None = None) -> Iter
             if sound:
                 sound.catch_up()
             for stream in file.streams:
+                assert isinstance(stream, av.VideoStream | av.AudioStream)
                 file.mux(stream.encode())
     except av.FFmpegError as error:
         raise OSError(f"{path} cannot be written ({cause(error)}). The disk may be full.") from None

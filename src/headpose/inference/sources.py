@@ -16,10 +16,10 @@ from headpose.geometry.crop import BOX
 from headpose.storage.files import as_stored, files_below
 from headpose.storage.tables import numbers, read_rows
 
-IMAGES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".bmp", ".tif", ".tiff")
-IMAGES += (".pgm", ".ppm")
-VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".mts", ".m2ts", ".3gp")
-VIDEOS += (".flv", ".ogv", ".gif")
+IMAGES: tuple[str, ...] = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".bmp")
+IMAGES += (".tif", ".tiff", ".pgm", ".ppm")
+VIDEOS: tuple[str, ...] = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv")
+VIDEOS += (".mts", ".m2ts", ".3gp", ".flv", ".ogv", ".gif")
 URL = re.compile(r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://", re.IGNORECASE)
 
 log = logging.getLogger(__name__)

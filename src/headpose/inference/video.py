@@ -74,10 +74,11 @@ class Video:
                 if remote
                 else "not an image or a video that can be read"
             ) from None
-        if not self.container.streams.video or not self.container.streams.best("video").cctx:
+        stream = self.container.streams.best("video")
+        if not (isinstance(stream, av.VideoStream) and stream.cctx):
             self.close()
             raise ValueError("it holds no video that can be read")
-        self.stream = self.container.streams.best("video")
+        self.stream = stream
         self.audio = self.container.streams.best("audio") if sound else None
         self.sound = deque[av.Packet]()
         self.live = remote and not self.container.duration
@@ -181,7 +182,7 @@ class Display:
         self.flip = {(True, False): 1, (False, True): 0, (True, True): -1}.get((across < 0, down < 0))
 
     def __call__(self, picture: av.VideoFrame) -> np.ndarray:
-        image = self.reformatter.reformat(picture, *self.size, "rgb24", threads=1).to_ndarray()
+        image: np.ndarray = self.reformatter.reformat(picture, *self.size, "rgb24", threads=1).to_ndarray()
         image = cv2.transpose(image) if self.transposed else image
         return image if self.flip is None else cv2.flip(image, self.flip)
 

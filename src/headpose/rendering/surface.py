@@ -53,7 +53,7 @@ def sheet(grid: np.ndarray, texture: np.ndarray, opacity: np.ndarray | None = No
         ]
     steps = np.subtract(texture.shape[:0:-1], 1) / [columns - 1, rows - 1]
     texels = np.array([index % columns * steps[0], index // columns * steps[1]], np.float32).reshape(2, -1)
-    if np.abs(grid[:, :, 0] - grid[:, :, -1]).max() < 0.01:
+    if np.allclose(grid[:, :, 0], grid[:, :, -1], rtol=0, atol=0.01):  # it closes on itself
         index[:, -1] = index[:, 0]
     points = grid.reshape(3, -1).astype(np.float32)
     return Surface(points, quads, texels, texture, opacity, twins=index.ravel(), **finish)

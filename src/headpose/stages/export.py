@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -48,6 +49,7 @@ def export(project: Project, plan: Plan, name: str) -> None:
     ]
     lineage.write_lineage(folder, own + inherited)
     parameters, multiply_accumulates = network.count()
+    facts: dict[str, Any] = training._asdict() | {"offset": Offset(**training.offset)}
     Card(
         crop=job.settings.crop,
         normalization={"mean": network.mean.flatten().tolist(), "std": network.deviation.flatten().tolist()},
@@ -57,7 +59,7 @@ def export(project: Project, plan: Plan, name: str) -> None:
         origins={uri: found for uri in job.settings.models.values() if (found := plan.models[uri].origin)},
         parameters=parameters,
         multiply_accumulates=multiply_accumulates,
-        **training._asdict() | {"offset": Offset(**training.offset)},
+        **facts,
     ).save(folder)
 
 

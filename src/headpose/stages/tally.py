@@ -33,7 +33,7 @@ class Tally:
         """DVC had it done, or in its cache."""
         if work.stage == "evaluate" and work.name in self.spent:
             self.finish(Outcome(work, 0, "", None))
-        elif work.stage == "evaluate" and self.left.pop(work.name, None):
+        elif work.stage == "evaluate" and self.left.pop(work.name, False):
             self.view.say(f"{work.name}: restored from DVC's cache.")
 
     def finish(self, outcome: Outcome) -> None:

@@ -30,7 +30,8 @@ class Grid(Section):
 
     @model_validator(mode="after")
     def is_within_reach(self) -> Self:
-        count = prod(map(len, [self.protocols, self.variants, self.seeds, *self.sweep.values()]))
+        lists: list[list] = [self.protocols, self.variants, self.seeds, *self.sweep.values()]
+        count = prod(map(len, lists))
         if count > MOST_JOBS:
             raise ValueError(f"it has {count:,} jobs, and {MOST_JOBS:,} is the most. Shorten its lists.")
         return self

@@ -58,8 +58,8 @@ def arms_of(variant: str, settings: Settings, sweep: dict[str, list]) -> Iterato
             raise ValueError(
                 f"grid.sweep.{key}: {max(labels, key=labels.count)} is listed twice. Remove one."
             )
-    for values in product(*sweep.values()):
-        choice = dict(zip(sweep, values, strict=True))
+    for chosen in product(*sweep.values()):
+        choice = dict(zip(sweep, chosen, strict=True))
         name = "-".join([variant, *(f"{key}={label(value)}" for key, value in choice.items())])
         changes = {setting: value for key, value in choice.items() for setting in key.split(TIE)}
         try:

@@ -10,7 +10,7 @@ defaults:  # `small`, shrunk, and with no output but the rotation
   self_framing: false
   image_size: 64
   epochs: 8
-variants:  # each with the rate that did best on validation in a shorter sweep
+variants:  # with the same budget, and a rate each
   svd9: {backbone_lr: 2e-3, head_lr: 2e-3}
   sixd: {representation: sixd, backbone_lr: 2e-3, head_lr: 2e-3}
   quaternion: {representation: quaternion, backbone_lr: 2e-3, head_lr: 2e-3}
