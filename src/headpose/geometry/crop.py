@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-Box = Sequence[float] | np.ndarray
+type Box = Sequence[float] | np.ndarray
 
 BOX = ["x", "y", "width", "height"]
 STORED_SCALE = 3.2  # prepared data keeps this many face sizes of pixels around each face

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from headpose.geometry.boxes import box_fault
 from headpose.storage import images
 
-Image = np.ndarray | bytes | str | Path
+type Image = np.ndarray | bytes | str | Path
 Color = Literal["rgb", "bgr"]
 
 

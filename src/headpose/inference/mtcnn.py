@@ -205,7 +205,10 @@ def heads_of(
     places = squares[:, :3].astype(int).tolist()
 
     def run(some: Sequence[list[int]]) -> np.ndarray:
-        return net.run(["heads"], {"pixels": np.array([cut(image, *at, side) for at in some])})[0]
+        return net.run(
+            ["heads"],
+            {"pixels": np.array([cut(image, left, top, length, side) for left, top, length in some])},
+        )[0]
 
     return squares, np.concatenate(list(each(run, batched(places, CROP_PIXELS // side**2))))
 
@@ -253,9 +256,10 @@ def square(boxes: np.ndarray) -> np.ndarray:
 
 def covered(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return the share of each box that each of the others covers. Shape: (n, m)."""
-    a, b = boxes[:, None, :4], others[None]
-    sides = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    return np.maximum(sides, 0).prod(2) / np.maximum(a[..., 2] * a[..., 3], 1e-6)
+    near, size, other_near = boxes[:, None, :2], boxes[:, None, 2:4], others[:, :2]
+    far, other_far = near + size, other_near + others[:, 2:]
+    sides = np.minimum(far, other_far) - np.maximum(near, other_near)
+    return np.maximum(sides, 0).prod(2) / np.maximum(size.prod(2), 1e-6)
 
 
 def outside(boxes: np.ndarray, faces: np.ndarray) -> np.ndarray:
