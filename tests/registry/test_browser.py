@@ -77,6 +77,7 @@ def test_100_jobs_fold_to_each_variants_best_and_unfold_with_nothing_cut_off(bro
     assert_readable(page)
 
 
+@pytest.mark.cluster
 def test_the_mlflow_ui_leads_to_the_report_the_runs_a_curve_and_the_champion(browser, finished):
     experiment = finished.mlflow.get_experiment_by_name("headpose").experiment_id
     with serving(["headpose", "ui"], finished.root) as address:

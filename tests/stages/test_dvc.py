@@ -17,6 +17,8 @@ from support import ROOT, Workspace, read_heads, reword, succeed
 
 from headpose.stages.forecast import Forecast
 
+pytestmark = pytest.mark.cluster
+
 
 def start_dvc(workspace, *arguments):
     variables = os.environ | {"PYTHONPATH": str(workspace.root.parent / "src"), "PYTHONUNBUFFERED": "1"}
@@ -112,7 +114,6 @@ def test_dvc_shows_metrics_and_plots(reproduced):
     assert "mine-own-0" in (reproduced.root / "dvc_plots/index.html").read_text()
 
 
-@pytest.mark.cluster
 def test_editing_a_plugins_helper_retrains_its_variant_alone(changed):
     (changed.root / "distances.py").write_text("def l1(a, b):\n    return (a - b).abs().amax((1, 2))\n")
     changed.edit({"defaults.device": "cpu"})
@@ -168,7 +169,6 @@ def test_dvc_shows_an_edited_setting(changed):
     assert re.search(r"defaults.turn +25 +7", dvc(changed, "params", "diff"))
 
 
-@pytest.mark.cluster
 def test_a_setting_changed_back_is_restored_and_force_retrains(changed):
     for epochs, trains in (2, True), (1, False):
         changed.edit({"variants.small.epochs": epochs})
@@ -214,7 +214,6 @@ def interrupt(workspace, stage, how):
     pytest.fail(f"{stage} did not run")
 
 
-@pytest.mark.cluster
 def test_a_kill_in_any_stage_or_ctrl_c_changes_no_result(reproduced, changed):
     changed.edit({"grid.variants": ["small"]})
     for folder in "work", "runs", "reports", ".dvc/cache":
@@ -239,7 +238,6 @@ def test_a_kill_in_any_stage_or_ctrl_c_changes_no_result(reproduced, changed):
     )
 
 
-@pytest.mark.cluster
 def test_an_experiment_logs_its_run_and_promotes_nothing(reproduced, tmp_path):
     shutil.copytree(reproduced.root.parent / "src", tmp_path / "src")
     study = Workspace(shutil.copytree(reproduced.root, tmp_path / "project"))
@@ -263,7 +261,6 @@ def test_an_experiment_logs_its_run_and_promotes_nothing(reproduced, tmp_path):
     assert "new champion" in dvc(study, "repro")
 
 
-@pytest.mark.cluster
 def test_a_second_run_in_the_same_folder_is_turned_away(changed):
     changed.edit({"variants.small.epochs": 2, "grid.variants": ["small"]})
     with start_dvc(changed, "repro", "train") as first:
