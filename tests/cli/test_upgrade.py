@@ -13,10 +13,12 @@ import pandas as pd
 import pytest
 from support import ROOT, TINY, TINY_NETWORK, UV, Workspace, fail, read_heads, succeed
 
+from headpose import load
 from headpose.geometry.crop import BOX, Crop
 from headpose.geometry.rotations import AXES
 from headpose.inference import pixels
 from headpose.inference.arrays import as_rgb
+from headpose.rendering.scene import render_pose
 
 pytestmark = pytest.mark.cluster
 
@@ -86,11 +88,13 @@ def check_whole(old, released):
     assert "headpose.pinned" in old.mlflow.get_registered_model(NAME).tags
 
 
-def test_its_model_folder_opens_as_it_is_and_can_be_fine_tuned(released, workspace):
+def test_its_model_folder_predicts_and_tracks_as_it_is_and_can_be_fine_tuned(released, workspace):
     folder = released.root / "runs/mine-small-0/model"
     assert angles(succeed("predict", folder, *released.inputs).out) == pytest.approx(
         released.poses[1], abs=0.05
     )
+    tracker, image = load(folder).tracker(), render_pose(3, 3, [0, 0, 0]).image
+    assert [[pose.track for pose in tracker(image, n / 10, color="rgb")] for n in range(12)][2:] == [[0]] * 10
     workspace.edit({"variants.brief.init_from": str(folder), "variants.brief.teacher": str(folder)})
     workspace.train("mine-brief-0")
 

@@ -84,7 +84,7 @@ class PoseReader:
         ]
         faces = np.array(
             [
-                pixels.lit(pixels.cut(image, self.card.crop, window, lens))
+                pixels.lit(self.cut(image, window, lens))
                 for (image, window), (_, lens) in zip(views, turned, strict=True)
             ]
         )
@@ -93,6 +93,12 @@ class PoseReader:
             sighting = self.sighting(window, faces[index], seen, index)
             sightings.append(sighting if axes is None or lens is None else turned_back(sighting, axes, lens))
         return sightings
+
+    def cut(self, image: np.ndarray, window: Window, lens: np.ndarray | None) -> np.ndarray:
+        """A network that looks only once gets the very pixels of its training, and others a quicker cut."""
+        if self.graph.frames_itself or lens is not None:
+            return pixels.cut(image, self.card.crop, window, lens)
+        return self.card.crop.cut(image, window)
 
     def sighting(self, window: Window, face: np.ndarray, seen: Estimates, index: int) -> Sighting:
         """Bring an answer from the crop's frame into the image's."""
