@@ -24,8 +24,8 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """Start the longest files first, so that the workers end together."""
-    longest = "test_dvc.py", "test_whole_pipeline.py", "test_inputs.py", "test_upgrade.py"
-    items.sort(key=lambda item: item.path.name not in longest)
+    longest = ["test_run.py", "test_dvc.py", "test_whole_pipeline.py", "test_upgrade.py", "test_inputs.py"]
+    items.sort(key=lambda item: [*longest, item.path.name].index(item.path.name))
 
 
 @pytest.fixture(autouse=True)
