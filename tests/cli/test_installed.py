@@ -50,6 +50,7 @@ def test_the_wheel_predicts_without_torch_dvc_or_mlflow(model, face, tmp_path):
     assert [path for path in source if not (installed / path).exists()] == []
 
 
+@pytest.mark.cluster
 def test_the_champion_is_served_from_its_own_requirements(finished, model, face, tmp_path):
     store = finished.project.default_store
     mlflow.set_tracking_uri(store)

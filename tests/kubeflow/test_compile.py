@@ -153,6 +153,7 @@ def queues_of(pipeline):
 
 
 @pytest.mark.parametrize("parallelism", [1, 4, 500])
+@pytest.mark.cluster
 def test_500_jobs_with_long_names_and_a_100_kb_plugin_fit_every_limit(study, parallelism):
     names = {"p" * 60: STUDY["protocols"]["p1"]}, {"v" * 60: STUDY["variants"]["own"]}
     grid = {"protocols": list(names[0]), "variants": list(names[1]), "seeds": list(range(500))}
