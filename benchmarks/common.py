@@ -61,5 +61,5 @@ def run_study(
             source.to_csv(path, index=False)
         options.append(f"--data={name}={path}")
     subprocess.run(["headpose", "init", folder, f"--study={study}", *options], check=True)
-    subprocess.run(["dvc", "repro"], cwd=folder, check=True, stdout=sys.stderr)
+    subprocess.run(["headpose", "run", "--jobs=2"], cwd=folder, check=True, stdout=sys.stderr)
     print((folder / "reports/tables.md").read_text())
