@@ -15,14 +15,13 @@ from headpose.geometry.face import head_box
 from headpose.inference import framing, pixels
 from headpose.inference.framing import apart
 from headpose.inference.mtcnn import FOUND, MTCNN, NESTED, SETTLED, distinct
-from headpose.inference.refinement import CLEAR, PoseReader, Sighting
+from headpose.inference.refinement import CLEAR, Care, PoseReader, Sighting
 
 DOUBTFUL, LIKELY, SURE = 0.2, 0.9, 0.99  # MTCNN's scores
 PRESENT, EVIDENT = 0.5, 0.998  # the pose network's
 AGREED = 180  # the product of the two networks' odds from which a doubtful candidate is a face
 NEAR = 0.35  # face sizes within which the two networks mean the same face
 LARGE = 64  # pixels of a face that has the detail to repay more looks
-CARE = {False: (0.12, 2), True: (0.0, 3)}  # by that: how far a window may be off, and the most looks
 LEAN = 0.5  # radians. MTCNN takes a turned head for a leaning one, so less than this is ignored.
 TURNED_SHARE = 1 / 8  # of the shorter side: the smallest face that is looked for lying down
 TURNED_PIXELS = 40  # of such a face, in the copy that is searched
@@ -174,12 +173,7 @@ class Finder:
     ) -> list[Face]:
         """Read each candidate's pose. Where the network frames something else, MTCNN's window stays."""
         views, faces = self.views(image, candidates), []
-        sightings = list(first or self.reader.look(views, self.fov))
-        for is_large, (settled, looks) in CARE.items():
-            chosen = [i for i, (_, window) in enumerate(views) if (window.size > LARGE) == is_large]
-            own = [views[i] for i in chosen], self.fov, settled, looks, [sightings[i] for i in chosen]
-            for index, seen in zip(chosen, self.reader.refine(*own), strict=True):
-                sightings[index] = seen
+        sightings = self.reader.refine(views, self.fov, care_by_size, first)
         for (_, window), (_, score), seen in zip(views, candidates, sightings, strict=True):
             if apart(window, seen.window) > NEAR:
                 seen = seen._replace(window=window, landmarks=None, spread=1.0)
@@ -194,6 +188,10 @@ class Finder:
             leans = self.reader.graph.frames_itself and abs(window.turn - square) > LEAN
             views.append((image, window if leans else window._replace(turn=square)))
         return views
+
+
+def care_by_size(window: Window) -> Care:
+    return Care(settled=0, looks=3) if window.size > LARGE else Care(settled=0.12, looks=2)
 
 
 def is_face(candidate: Candidate, seen: Sighting) -> bool:

@@ -10,7 +10,7 @@ from headpose.inference import framing
 from headpose.inference.finder import SURE, Candidate, Face, Finder
 from headpose.inference.framing import apart
 from headpose.inference.mtcnn import FOUND
-from headpose.inference.refinement import Sighting, consensus
+from headpose.inference.refinement import Care, Sighting, consensus
 from headpose.inference.track import MOVED, Track
 
 # MTCNN is asked about a head that claims to face the camera, and may deny it for only so long.
@@ -77,7 +77,7 @@ class Follower:
         unseen = [(image, window) for window, seen in zip(windows, known, strict=True) if seen is None]
         fresh = iter(reader.look(unseen, fov))
         first = [seen or next(fresh) for seen in known]
-        return reader.refine([(image, window) for window in windows], fov, MOVED, looks=2, first=first)
+        return reader.refine([(image, window) for window in windows], fov, lambda _: Care(MOVED, 2), first)
 
     def reframed(self, lost: dict[Track, Window], image: np.ndarray, time: float) -> dict[Track, Face]:
         """MTCNN's last network frames a head that the pose network has lost, or cannot frame at all."""

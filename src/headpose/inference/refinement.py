@@ -1,8 +1,9 @@
 """Look at a head through a window, and let a self-framing network choose a better one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +18,6 @@ from headpose.inference import pixels
 from headpose.inference.card import GRAPH, Card
 from headpose.inference.graph import Estimates, PoseGraph
 
-MOST_LOOKS = 4
-SETTLED = 0.06  # face sizes by which a window may still move
 REACH = 0.6  # sizes of the first window
 CLEAR = 10  # degrees of expected error
 SIDE_ON = 0.5  # the cosine of a turn from which a head counts as in profile
@@ -27,6 +26,13 @@ LEANING = 0.5  # the least length of the head's down axis in the image that says
 LIGHT = 200e6  # multiply-accumulates; a lighter network is quickest with a core for each batch
 FRONTAL_SIZE = single.window_around(MEAN_FACE[:, :2], 0).size
 SHARE = 4  # the fewest faces that are worth another core
+
+
+class Care(NamedTuple):
+    """When to stop looking again at a head."""
+
+    settled: float = 0.06  # face sizes by which its window may still move
+    looks: int = 4
 
 
 class Sighting(NamedTuple):
@@ -120,8 +126,7 @@ class PoseReader:
         self,
         views: Sequence[View],
         fov: float | None = None,
-        settled: float = SETTLED,
-        looks: int = MOST_LOOKS,
+        care: Callable[[Window], Care] = lambda _: Care(),
         first: Sequence[Sighting] | None = None,
     ) -> list[Sighting]:
         """Look again through each window that the network moves, until it stays or strays.
@@ -131,11 +136,13 @@ class PoseReader:
         """
         series = [[seen] for seen in first or self.look(views, fov)]
         windows = {index: window for index, (_, window) in enumerate(views)}
-        for number in range(1, looks):
+        cares = [care(window) for _, window in views]
+        for number in count(1):
             windows = {
                 index: window
                 for index, last in windows.items()
-                if last.distance(window := series[index][-1].window) > settled
+                if number < cares[index].looks
+                and last.distance(window := series[index][-1].window) > cares[index].settled
                 and not strays(views[index][1], window)
             }
             if not windows:
@@ -154,7 +161,11 @@ class PoseReader:
             return sightings
         unclear = [i for i, seen in enumerate(sightings) if not seen.is_clear or abs(seen.facing) < SIDE_ON]
         sides = [
-            self.refine([(views[i][0], face_in_head(views[i][1], side)) for i in unclear], fov, looks=2)
+            self.refine(
+                [(views[i][0], face_in_head(views[i][1], side)) for i in unclear],
+                fov,
+                lambda _: Care(looks=2),
+            )
             for side in (-1, 1)
         ]
         for index, *others in zip(unclear, *sides, strict=True):
