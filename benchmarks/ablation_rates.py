@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from common import run_study
 
-SWEEP = {"epochs": 3, "grid.seeds": [0], "grid.sweep": {"backbone_lr+head_lr": [1e-3, 2e-3, 4e-3, 8e-3]}}
+SWEEP = {"epochs": 3, "grid.seeds": [0], "grid.sweep": {"backbone_lr+head_lr": [5e-4, 1e-3, 2e-3, 4e-3]}}
 
 
 def validation_errors(project: Path) -> pd.DataFrame:

@@ -3,12 +3,13 @@
 Usage: python benchmarks/boxes.py MODEL
 """
 
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import DATA
+from common import DATA, MEDIAPIPE
 
 import headpose
 from headpose.datasets.formats import list_dataset
@@ -19,8 +20,13 @@ from headpose.inference.framing import centers
 from headpose.storage import images
 
 
+def found_by_mediapipe(photos: list[str]) -> np.ndarray:
+    command = [MEDIAPIPE, Path(__file__).with_name("face_mesh_photos.py")]
+    return np.isin(photos, subprocess.check_output(command, input="\n".join(photos), text=True).splitlines())
+
+
 def main(model: str) -> None:
-    estimator, true, given, detected = headpose.load(model), [], [], {}
+    estimator, photos, true, given, detected = headpose.load(model), [], [], [], {}
     for sample in list_dataset(DATA / "AFLW2000").samples:
         if max(map(abs, (label := sample.read_label()).angles)) > 99:
             continue
@@ -30,11 +36,15 @@ def main(model: str) -> None:
                 detected.setdefault(len(true), pose.matrix)
         given.append(estimator(image, color="rgb", boxes=box)[0].matrix)
         true.append(label.angles)
+        photos.append(sample.image)
 
     angles, found, predicted = np.array(true), list(detected), np.array(list(detected.values()))
     for name, matrices in ("label", np.array(given)[found]), ("found", predicted):
         mae = errors(matrices, rotations.from_euler(angles[found]), angles[found]).mae.mean()
         print(f"MAE on the {len(found):,} faces found, from {name} boxes: {mae:.2f}°")
+    theirs = found_by_mediapipe(photos)
+    shared = errors(predicted, rotations.from_euler(angles[found]), angles[found]).mae[theirs[found]]
+    print(f"MediaPipe finds {theirs.mean():.1%}. Our MAE on {len(shared):,} of those: {shared.mean():.2f}°")
     for axis in 0, 1:
         correlation = np.corrcoef(rotations.to_euler(predicted)[:, axis], angles[found, axis])[0, 1]
         print(f"Correlation with the true {rotations.AXES[axis]}, from whole photos: {correlation:.3f}")

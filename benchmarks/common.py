@@ -16,6 +16,7 @@ import pandas as pd
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = (ROOT / os.environ.get("HEADPOSE_TEST_DATA", "../shared/data")).resolve()
+MEDIAPIPE = ROOT / ".peers/mediapipe/bin/python"
 
 
 def peer(name: str) -> ModuleType:

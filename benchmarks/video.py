@@ -13,14 +13,14 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from common import DATA, ROOT
+from common import DATA, MEDIAPIPE
 from processes import HEADPOSE, cost
 
 from headpose.inference.recording import video_writer
 from headpose.inference.video import Video
 
 RATE, LOOP = 30, 132  # the clip forwards and backwards
-MEDIAPIPE = [ROOT / ".peers/mediapipe/bin/python", Path(__file__).with_name("face_mesh.py")]
+FACE_MESH = [MEDIAPIPE, Path(__file__).with_name("face_mesh.py")]
 
 
 def write_video(path: Path, seconds: float, across: int, down: int) -> int:
@@ -55,7 +55,7 @@ def race(model: str, video: Path, seconds: float, rounds: int) -> None:
     print("|--:|--:|--:|--:|--:|--:|")
     for across, down in (1, 1), (3, 2):
         frames, faces = write_video(video, seconds, across, down), across * down
-        commands = [HEADPOSE, "predict", model, video], [*MEDIAPIPE, video, faces]
+        commands = [HEADPOSE, "predict", model, video], [*FACE_MESH, video, faces]
         ours, theirs = zip(*([cost(*command) for command in commands] for _ in range(rounds)), strict=True)
         (wall, cpu), (peer_wall, peer_cpu) = (
             np.median([run[:2] for run in runs], 0) / frames for runs in (ours, theirs)
