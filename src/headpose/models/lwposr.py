@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 WIDTH, HEADS, FEED_FORWARD, LAYERS = 32, 8, 64, 3
 STAGE_WEIGHTS = (0.5, 0.5, 2.0)
+FEW_TOKENS = 256  # whose attention weights fit in memory
 
 Layer = Callable[..., nn.Module]
 
@@ -40,7 +41,12 @@ class EncoderLayer(nn.Module):
 
     def forward(self, tokens: Tensor, position: Tensor) -> Tensor:
         placed = tokens + position
-        tokens = self.first_norm(tokens + self.attention(placed, placed, tokens, need_weights=False)[0])
+        # In a CPU's bfloat16, the products that give the weights are twice as quick as the fused kernel.
+        is_plain = torch.is_autocast_enabled("cpu") and tokens.shape[1] <= FEW_TOKENS
+        attended, _ = self.attention(
+            placed, placed, tokens, need_weights=is_plain, average_attn_weights=False
+        )
+        tokens = self.first_norm(tokens + attended)
         return self.second_norm(tokens + self.feed_forward(tokens))
 
 
