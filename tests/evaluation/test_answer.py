@@ -8,12 +8,13 @@ import pytest
 from evaluation.made_up import FULL, RATES, Faces, ablation, by_rate, made_up, paper, reported
 
 from headpose.evaluation.report import plots, study_tables
-from headpose.evaluation.report.answer import answer
+from headpose.evaluation.report.answer import answer, detectable
 from headpose.evaluation.report.comparisons import compare
 from headpose.evaluation.report.markdown import markdown
 from headpose.evaluation.report.paper_tables import ORIGINALS, beside
 from headpose.evaluation.report.standings import Standings
 from headpose.evaluation.report.table import Cell, Column, Row, Table, error_cell, mark_best
+from headpose.evaluation.statistics import Difference
 from headpose.geometry import rotations
 
 
@@ -41,6 +42,13 @@ def test_real_differences_are_told_from_noise_with_the_size_that_would_have_show
         in said
     )
     assert "seed" not in said.partition("°")[2]
+
+
+def test_a_wide_range_of_what_would_have_shown_names_its_ends():
+    gaps = {name: Difference(0, size, 1, size, 9) for name, size in {"a": 0.3, "b": 9.5, "c": 0.2}.items()}
+    assert detectable(gaps) == "0.20° (c) to 9.50° (b)"
+    del gaps["b"]
+    assert detectable(gaps) == "0.20° to 0.30°"
 
 
 def test_validation_chooses_though_the_test_set_prefers_another(tmp_path):

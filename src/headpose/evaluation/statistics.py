@@ -15,7 +15,7 @@ class Difference(NamedTuple):
     mean: float
     margin: float  # half of the 95% interval
     p: float  # the chance of so large a difference between variants that do not differ
-    detectable: float  # a true difference of this size is found four times in five
+    detectable: float  # a true difference that is found four times in five, if the variances are exact
     people: int
 
 

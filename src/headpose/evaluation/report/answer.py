@@ -155,8 +155,7 @@ def statement(standings: Standings, alike: Sequence[Comparison]) -> Statement:
     if first.direction == "unknown":
         return Statement("same", f"Not compared with {baseline}:", f"{names}. One person gives no interval.")
     if not first.differs:
-        sizes = [gap.detectable for gap in gaps.values()]
-        seen = " to ".join(dict.fromkeys(f"{size:.2f}°" for size in (min(sizes), max(sizes))))
+        seen = detectable(gaps)
         between = " between these models" if first.one_seed else ""
         rest = f"The study would have seen a difference of about {seen}{between}, and may miss a smaller one."
         return Statement("same", f"Not told apart from {baseline}{scope}:", f"{names}. {rest}")
@@ -166,6 +165,15 @@ def statement(standings: Standings, alike: Sequence[Comparison]) -> Statement:
     ]
     lead = f"{first.verdict.capitalize()} than {baseline}{scope}:"
     return Statement(first.direction, lead, f"{listed(amounts)}.")
+
+
+def detectable(gaps: dict[str, Difference]) -> str:
+    """Give the range of the differences that would show. Where it is wide, say whose its ends are."""
+    sizes = [(gap.detectable, name) for name, gap in gaps.items()]
+    (least, finest), (most, coarsest) = min(sizes), max(sizes)
+    if most > 2 * least:
+        return f"{least:.2f}° ({finest}) to {most:.2f}° ({coarsest})"
+    return " to ".join(dict.fromkeys([f"{least:.2f}°", f"{most:.2f}°"]))
 
 
 def amount(gap: Difference, introduction: str) -> str:
