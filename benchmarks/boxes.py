@@ -39,11 +39,14 @@ def main(model: str) -> None:
         photos.append(sample.image)
 
     angles, found, predicted = np.array(true), list(detected), np.array(list(detected.values()))
-    for name, matrices in ("label", np.array(given)[found]), ("found", predicted):
-        mae = errors(matrices, rotations.from_euler(angles[found]), angles[found]).mae.mean()
-        print(f"MAE on the {len(found):,} faces found, from {name} boxes: {mae:.2f}°")
+    maes = {
+        name: errors(matrices, rotations.from_euler(angles[found]), angles[found]).mae
+        for name, matrices in [("label", np.array(given)[found]), ("found", predicted)]
+    }
+    for name, mae in maes.items():
+        print(f"MAE on the {len(found):,} faces found, from {name} boxes: {mae.mean():.2f}°")
     theirs = found_by_mediapipe(photos)
-    shared = errors(predicted, rotations.from_euler(angles[found]), angles[found]).mae[theirs[found]]
+    shared = maes["found"][theirs[found]]
     print(f"MediaPipe finds {theirs.mean():.1%}. Our MAE on {len(shared):,} of those: {shared.mean():.2f}°")
     for axis in 0, 1:
         correlation = np.corrcoef(rotations.to_euler(predicted)[:, axis], angles[found, axis])[0, 1]
